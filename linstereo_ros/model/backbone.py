@@ -8,7 +8,15 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from linstereo_ros.model.architecture import Architecture
-from linstereo_ros.model.layers import Residual, channels_last, constant, conv, enlarge, rectified
+from linstereo_ros.model.layers import (
+    Residual,
+    channels_last,
+    constant,
+    conv,
+    enlarge,
+    left_views,
+    rectified,
+)
 
 DETAIL_WIDTH = 16
 
@@ -81,4 +89,4 @@ class CompactBackbone(nn.Module):
             maps.append(x)
         for i in (1, 0):
             maps[i] = self.fuse[i](maps[i] + enlarge(self.lateral[i](maps[i + 1])))
-        return Features(maps, detail.chunk(2)[0])
+        return Features(maps, left_views(detail))

@@ -15,7 +15,7 @@ from linstereo_ros.model.architecture import Architecture
 from linstereo_ros.model.network import LinStereo, build
 from linstereo_ros.records import from_mapping
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _CURE = "Give a model written by `linstereo train`, or reinstall to restore the shipped one"
 
 
@@ -47,10 +47,18 @@ def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict]:
         raise Fault("weights", seen, _CURE) from error
     except (KeyError, TypeError) as error:
         raise Fault("weights", f"{path} does not hold LinStereo weights", _CURE) from error
-    if version != FORMAT_VERSION:
-        seen = f"The weights file {path} has format {version}; this release reads {FORMAT_VERSION}"
+    if version not in range(1, FORMAT_VERSION + 1):
+        seen = f"The weights file {path} has format {version}"
+        seen += f"; this release reads 1 to {FORMAT_VERSION}"
         raise Fault("weights", seen, "Upgrade linstereo_ros")
     return tensors, header
+
+
+def migrated(stored: dict[str, Tensor], header: dict, new: dict[str, Tensor]) -> dict[str, Tensor]:
+    """Format 1 lacks the propagation, which changes nothing with the values in a `new` network."""
+    if header["format_version"] > 1:
+        return stored
+    return {name: t for name, t in new.items() if "refinement.propagation." in name} | stored
 
 
 def digest(tensors: dict[str, Tensor]) -> str:
@@ -98,5 +106,5 @@ def load(path: Path, backbone_weights: str = "") -> tuple[LinStereo, int]:
     if header.get("backbone_sha256") != frozen_digest(network):
         seen = f"{path} was trained with other weights of {network.architecture.backbone}"
         raise Fault("weights", seen, "Set backbone_weights to the folder that training used")
-    assign(network, weights, path)
+    assign(network, migrated(weights, header, trained_part(network)), path)
     return network.eval(), header["steps"]

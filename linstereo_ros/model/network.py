@@ -10,7 +10,7 @@ from linstereo_ros.model.architecture import STRIDES, Architecture, aligned
 from linstereo_ros.model.backbone import CompactBackbone, Features
 from linstereo_ros.model.cost_volume import correlate, pyramid
 from linstereo_ros.model.foundation import FoundationBackbone
-from linstereo_ros.model.layers import conv, enlarge, tanh
+from linstereo_ros.model.layers import conv, enlarge, left_views, tanh
 from linstereo_ros.model.prior import DepthPrior
 from linstereo_ros.model.repetition import confidence, repeating
 from linstereo_ros.model.start import LearnedStart, best_disparity
@@ -74,7 +74,7 @@ class LinStereo(nn.Module):
 
     def begin(self, features: list[Tensor], volumes: list[Tensor]) -> tuple[Evidence, State]:
         """Without a learned start the disparity is zero, until `warm_start` replaces it."""
-        left = [x.chunk(2)[0] for x in features]
+        left = [left_views(x) for x in features]
         if self.start is None:
             best, belief = best_disparity(8 * volumes[0])
             disparity = torch.zeros_like(best)

@@ -16,28 +16,7 @@ from linstereo_ros.model.layers import (
     squash,
     tanh,
 )
-
-REACHES = (1, 3, 8)  # how far, in stride-4 cells, a pixel may copy a disparity from
-OCCLUDER_REACH = 24
-
-
-def neighbours(disparity: Tensor, reaches: tuple[int, ...]) -> Tensor:
-    """[B, 4 len(reaches), H, W]: the values to the left, right, above and below."""
-    height, width = int(disparity.shape[2]), int(disparity.shape[3])
-    far = max(reaches)
-    padded = F.pad(disparity, (far,) * 4, mode="replicate")
-    offsets = [offset for r in reaches for offset in ((0, -r), (0, r), (-r, 0), (r, 0))]
-    return torch.cat(
-        [padded[..., far + y : far + y + height, far + x : far + x + width] for y, x in offsets], 1
-    )
-
-
-def visibility(disparity: Tensor) -> Tensor:
-    """Two margins, negative where the right camera cannot see: out of frame, and occluded."""
-    landing = torch.arange(int(disparity.shape[3]), device=disparity.device) - disparity
-    later = F.pad(-landing[..., 1:], (0, OCCLUDER_REACH), value=-1e4)
-    nearest = -F.max_pool2d(later, (1, OCCLUDER_REACH), 1)
-    return squash(torch.cat([landing, nearest - landing - 1], 1))
+from linstereo_ros.model.propagation import REACHES, Propagation, neighbours, visibility
 
 
 class GatedPala(nn.Module):
@@ -120,6 +99,7 @@ class Refinement(nn.Module):
         self.choice = conv(width, candidates + 1, 1)
         self.residual = conv(width, 1, 1)
         self.trust = nn.Parameter(torch.ones(1))
+        self.propagation = Propagation(width)
 
     def forward(
         self,
@@ -153,5 +133,5 @@ class Refinement(nn.Module):
 
         decoded = self.head(hidden[0])
         choice = 3 * self.choice(decoded).contiguous() + 4 * self.trust * support[:, :-2]
-        copied = (choice.float().softmax(1) * steps).sum(1, keepdim=True)
-        return disparity + copied + 0.25 * self.residual(decoded).float(), hidden
+        copied = self.propagation(disparity, steps, choice, contexts[0], decoded)
+        return copied + 0.25 * self.residual(decoded).float(), hidden

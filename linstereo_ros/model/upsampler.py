@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from linstereo_ros.model.backbone import DETAIL_WIDTH
 from linstereo_ros.model.layers import channels_last, conv, rectified, squash
-from linstereo_ros.model.updater import neighbours, visibility
+from linstereo_ros.model.propagation import neighbours, visibility
 
 
 class Upsampler(nn.Module):

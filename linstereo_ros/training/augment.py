@@ -132,12 +132,12 @@ def augment(rng: Generator, scene: Scene, size: tuple[int, int]) -> Sample:
     empty = rng.random() < 0.015
     if empty:
         disparities = [np.zeros_like(disparity) for disparity in disparities]
-    elif rng.random() < 0.25:
+    elif rng.random() < 0.2:
         string_ropes(rng, views, disparities)
     disparity = disparities[0]
     covered = intrude(rng, views) if rng.random() < 0.12 else [np.zeros(size, bool)] * 2
     known = (disparity > 0) & ~covered[0]
-    if empty or rng.random() < (0.5 if known.mean() < 0.8 else 0.2):
+    if empty or rng.random() < (0.5 if known.mean() < 0.8 else 0.33):
         views, passed = submerge(rng, views, disparities)
         known &= passed > 0.015
         noise = log_uniform(rng, 0.7, 4.5)

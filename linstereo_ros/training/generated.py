@@ -19,8 +19,8 @@ LANES = (
     (96, 15, 60),
     (192, 50, 125),
 )
-USES = 14  # samples drawn from a scene, on average
-WINDOW = 36  # scenes of a lane that are in use at one time
+USES = 16  # samples drawn from a scene, on average
+WINDOW = 20  # scenes of a lane that are in use at one time
 
 
 class GeneratedScenes:

@@ -102,7 +102,9 @@ class Trainer:
         if changed := [name for name in before if name != "steps" and before[name] != now[name]]:
             seen = f"The run in {self.run.folder} has {changed[0]} {before[changed[0]]}"
             raise Fault("bad setting", seen, "Resume with the same recipe, or name a new folder")
-        for name, tensor in (self.weights | self.optimizer.state).items():
+        current = self.weights | self.optimizer.state
+        tensors = checkpoint.migrated(tensors, header, current)
+        for name, tensor in current.items():
             tensor.data.copy_(tensors[name])
         self.step, self.earlier_steps = header["step"], header["earlier_steps"]
 

@@ -30,6 +30,11 @@ def robust(error: Tensor) -> Tensor:
     return (1.5 * error.abs()).log1p() + 0.03 * error.abs()
 
 
+def overlooking(error: Tensor) -> Tensor:
+    """Extra for a pixel put well behind its surface: shaving an obstacle is the worse mistake."""
+    return 0.35 * robust((-error - 1).relu())
+
+
 def bin_entropy(logits: Tensor, truth: Tensor, mask: Tensor) -> Tensor:
     """Cross-entropy against the two bins around the true disparity."""
     position = truth.clamp(0, logits.shape[1] - 1.001)
@@ -114,7 +119,8 @@ class Objective(nn.Module):
                 masked_mean(robust(4 * (state.disparity - truth)), known) * w / sum(weights)
                 for w, state in zip(weights, states, strict=True)
             ]
-            terms.append(1.5 * masked_mean(robust(disparity - batch.disparity), pixels))
+            miss = disparity - batch.disparity
+            terms.append(1.5 * masked_mean(robust(miss) + overlooking(miss), pixels))
             terms.append(0.6 * bin_entropy(evidence.belief, truth, known))
             terms.append(0.15 * bin_entropy(12 * volumes[0], truth, visible))
 

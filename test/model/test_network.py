@@ -8,6 +8,7 @@ from linstereo_ros.model.backbone import quadrupled
 from linstereo_ros.model.cost_volume import correlate, look_up, pyramid
 from linstereo_ros.model.layers import enlarge
 from linstereo_ros.model.network import build
+from linstereo_ros.model.propagation import ONWARD_HOPS, REACHES, Propagation, neighbours
 
 
 def test_quadrupling_is_bilinear():
@@ -71,3 +72,21 @@ def test_each_ablation_changes_the_result(switch):
     ablated.load_state_dict(shared, strict=False)
     ours, theirs = ablated(*images, 2, 32)[0], whole(*images, 2, 32)[0]
     assert ours.isfinite().all() and (ours - theirs).abs().max() > 1e-4
+
+
+@torch.no_grad()
+def test_a_disparity_spreads_onward_but_not_across_an_edge():
+    propagation = Propagation(4)
+    propagation.steer.bias.copy_(torch.tensor([0, 100, 100.0]))  # wary, and passing all on
+    disparity, context = torch.zeros(1, 1, 1, 12), torch.zeros(1, 4, 1, 12)
+    disparity[..., 0] = 5
+    steps = torch.cat([disparity, neighbours(disparity, REACHES)], 1) - disparity
+    choice = torch.full_like(steps, -100)
+    choice[:, 0], choice[:, 1] = 0, 20  # the cell to the left, or else its own
+
+    def reached():
+        return int((propagation(disparity, steps, choice, context, context) > 4.9).sum())
+
+    assert reached() == 2 + ONWARD_HOPS
+    context[..., 2:] = 1
+    assert reached() == 2

@@ -6,8 +6,9 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from linstereo_ros.training.scenes.layouts import LAYOUTS, TEXTURES
+from linstereo_ros.training.scenes.layouts import LAYOUTS
 from linstereo_ros.training.scenes.solids import Camera, Solid, turn
+from linstereo_ros.training.scenes.stage import TEXTURES
 from linstereo_ros.training.scenes.textures import (
     BLURS,
     TEXTURE_BANK,
