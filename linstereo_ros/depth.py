@@ -27,17 +27,16 @@ class DepthFrame:
             depth[depth < self.settings.min_range] = -np.inf
         return depth
 
-    @cached_property
-    def _in_range(self) -> np.ndarray:
-        """`measured`, and NaN outside the range limits too."""
+    def _in_range(self, values: np.ndarray) -> np.ndarray:
+        """The values, and NaN outside the range limits too."""
         if self.settings.min_range or self.settings.max_range:
-            return np.where(np.isfinite(self.metres), self.measured, np.float32(np.nan))
-        return self.measured
+            return np.where(np.isfinite(self.metres), values, np.float32(np.nan))
+        return values
 
     @property
     def disparity(self) -> np.ndarray:
         """-1 wherever the depth is not finite."""
-        return np.fmax(self._in_range, np.float32(-1))
+        return np.fmax(self._in_range(self.measured), np.float32(-1))
 
     @property
     def max_disparity(self) -> float:
@@ -56,13 +55,14 @@ class DepthFrame:
     def points(self, colour: np.ndarray | None) -> np.ndarray:
         """float32 [H, W, words]: x, y, z, then padding and packed colour as the settings ask."""
         rig, step = self.rig, self.settings.cloud_decimation
-        z = np.float32(rig.fx * rig.baseline) / self._in_range[::step, ::step]
+        z = self._in_range(self.metres)[::step, ::step]
         x = z * ((np.arange(0, rig.width, step) - rig.cx) / rig.fx).astype(np.float32)
         y = z * ((np.arange(0, rig.height, step) - rig.cy) / rig.fy).astype(np.float32)[:, None]
         padding = [] if self.settings.avoid_point_cloud_padding else [np.zeros_like(z)]
         words = [x, y, z, *padding]
         if colour is not None:
             code = cv2.COLOR_GRAY2BGRA if colour.ndim == 2 else cv2.COLOR_RGB2BGRA
-            packed = cv2.cvtColor(colour[::step, ::step], code).view("<u4")[..., 0] & 0xFFFFFF
+            packed = cv2.cvtColor(colour[::step, ::step], code).view("<u4")[..., 0]
+            packed &= 0xFFFFFF
             words += [packed.view(np.float32), *padding * 3]
         return cv2.merge(words)

@@ -99,10 +99,10 @@ class Pipeline:
             views.settings,
         )
         disparity = views.unshifted(result.disparity) - np.float32(shift + rig.offset)
-        valid = views.unshifted(result.valid) & (disparity > 0.1) & (not views.identical)
+        valid = views.unshifted(result.valid) & (disparity > (np.inf if views.identical else 0.1))
         if views.unmasked is not None:
             valid &= views.unmasked
-        measured = np.where(valid, disparity, np.float32(np.nan))
+        measured = cv2.copyTo(disparity, valid.view(np.uint8), np.full_like(disparity, np.nan))
         return DepthFrame(rig, views.settings, measured, views.unshifted(result.confidence)), result
 
     def _match(

@@ -62,17 +62,21 @@ class Program:
         self._stream = torch.cuda.Stream(device) if pinned else None
 
     def __call__(self, left: np.ndarray, right: np.ndarray, iterations: int) -> Prediction:
-        height, width = left.shape[:2]
+        started, (height, width) = time.perf_counter(), left.shape[:2]
         for buffer, image in zip(self._images.numpy()[:, 0], (left, right), strict=True):
             buffer[:height, :width] = image
             buffer[:height, width:] = image[:, -1:]
             buffer[height:] = buffer[height - 1]
+        filling = time.perf_counter() - started
         if self._stream is None:
             stage_ms, counts = self._run(iterations)
         else:
             with torch.cuda.stream(self._stream):
                 stage_ms, counts = self._run(iterations)
+        finished = time.perf_counter()
         disparity, confidence = (a[:height, :width].copy() for a in self._results.numpy())
+        stage_ms["backbone"] += 1e3 * filling
+        stage_ms["upsample"] += 1e3 * (time.perf_counter() - finished)
         return Prediction(disparity, confidence, stage_ms, counts)
 
     @torch.no_grad()

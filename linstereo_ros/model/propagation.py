@@ -50,10 +50,13 @@ class Propagation(nn.Module):
     ) -> Tensor:
         """`steps` to the cell itself and its neighbours, and the logits `choice` among them."""
         batch, _, height, width = (int(n) for n in disparity.shape)
-        sure, wary, onward = self.steer(decoded).float().contiguous().chunk(3, 1)
+        # Channels move to the batch axis, where runtimes keep them as planes and shift them fast.
+        steering = self.steer(decoded).float().transpose(0, 1).reshape(-1, 1, height, width)
+        sure, wary, onward = steering.chunk(3)
         looks = self.look(context).float().contiguous().reshape(-1, 1, height, width)
-        unlike = (neighbours(looks, REACHES) - looks).abs().reshape(batch, LOOKS, -1, height, width)
-        appeal = torch.cat([sure, neighbours(sure, REACHES) - wary * unlike.mean(1)], 1)
+        unlike = (neighbours(looks, REACHES) - looks).abs().reshape(batch, LOOKS, -1).sum(1)
+        doubt = wary / LOOKS * unlike.reshape(batch, -1, height, width)
+        appeal = torch.cat([sure, neighbours(sure, REACHES) - doubt], 1)
         weights = (choice.float() + 2 * appeal).softmax(1)
         disparity = disparity + (weights * steps).sum(1, keepdim=True)
         passed = weights[:, 1:] * squash(4 * onward)

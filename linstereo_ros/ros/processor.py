@@ -71,19 +71,19 @@ class Processor:
         stages = {f"{stage}_ms": ms for stage, ms in result.stage_ms.items()}
         header, faults = header_message(make, pair[0].stamp, views.frame_id), list(views.faults)
         colour = partial(self._colour, pair[0].stamp, views, faults)
-        outputs, publishing = Outputs(make, header, frame, colour, self._seams.cloud), 0.0
-        for topic in topics:
-            if topic != TIMING:
-                message, built = outputs[topic], time.monotonic()
-                self._publishers.publish(topic, message)
-                publishing += time.monotonic() - built
+        outputs = Outputs(make, header, frame, colour, self._seams.cloud)
+        # All are built first: sending one wakes DDS and its subscribers, which take the cores.
+        messages = {topic: outputs[topic] for topic in topics if topic != TIMING}
+        built = time.monotonic()
+        for topic, message in messages.items():
+            self._publishers.publish(topic, message)
         done = time.monotonic()
         timing = {
             "waiting_ms": 1e3 * (started - max(side.received for side in pair)),
             "decoding_ms": 1e3 * (decoded - started),
             **stages,
-            "postprocessing_ms": 1e3 * (done - decoded - publishing) - sum(stages.values()),
-            "publishing_ms": 1e3 * publishing,
+            "postprocessing_ms": 1e3 * (built - decoded) - sum(stages.values()),
+            "publishing_ms": 1e3 * (done - built),
             "total_ms": 1e3 * (done - started),
             "age_ms": 1e3 * (done - pair[0].received + pair[0].delay),
             "backend": self._pipeline.matcher.backend,
