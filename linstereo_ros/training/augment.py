@@ -140,7 +140,7 @@ def augment(rng: Generator, scene: Scene, size: tuple[int, int]) -> Sample:
     if empty or rng.random() < (0.5 if known.mean() < 0.8 else 0.33):
         views, passed = submerge(rng, views, disparities)
         known &= passed > 0.015
-        noise = log_uniform(rng, 0.7, 4.5)
+        noise = rng.uniform(0.7, 4.5)
     else:
         noise = log_uniform(rng, 0.3, 4)
     views = expose(rng, views)

@@ -19,12 +19,13 @@ def submerge(
     solid = disparities[0][disparities[0] > 0]
     middle = float(np.median(solid)) if solid.size else 1.0
     ratios = ATTENUATION[rng.integers(len(ATTENUATION))] * np.exp(rng.normal(0, 0.12, 3))
-    attenuation = ratios * log_uniform(rng, 0.25, 1.9)
+    attenuation = ratios * log_uniform(rng, 0.35, 1.9)
     colour = rng.uniform(70, 230) * ratios.min() / ratios * np.exp(rng.normal(0, 0.15, 3))
     veil = 1 + smooth_noise(rng, (3, 3), size) * rng.uniform(0, 0.2)
     veil += smooth_noise(rng, (2, 12), size) * rng.uniform(0, 0.02)  # shafts of light
     lamp = _lamp(rng, size) if rng.random() < 0.25 else None
-    softness, scatter = rng.uniform(0, 1) * middle, log_uniform(rng, 0.5, 8)
+    softness, scatter = rng.uniform(0, 1) * middle, rng.uniform(0.5, 9)
+    blur = rng.uniform(0.3, 1.1)  # light scattered forwards, on its way from the object
     views, passed = [], []
     for image, disparity in zip(images, disparities, strict=True):
         distance = (middle + softness) / (disparity + softness + 1e-3)
@@ -32,7 +33,7 @@ def submerge(
         shares = [np.exp(-distance * float(k)) * (disparity > 0) for k in attenuation]
         if lamp is not None:
             image = image * (lamp / (0.4 + 0.6 * distance))[..., None]
-        through = cv2.merge(shares)
+        image, through = cv2.GaussianBlur(image, (0, 0), blur), cv2.merge(shares)
         views.append(image * through + cv2.merge([veil * float(c) for c in colour]) * (1 - through))
         passed.append(shares[1])
     if rng.random() < 0.35:
