@@ -9,6 +9,8 @@ import numpy as np
 from linstereo_ros.geometry import Rig
 from linstereo_ros.settings import PipelineSettings
 
+BAND_ROWS = 24  # so few rows of a cloud stay in the cache while each of their words is written
+
 
 @dataclass(frozen=True)
 class DepthFrame:
@@ -52,17 +54,37 @@ class DepthFrame:
     def valid_share(self) -> float:
         return float(np.isfinite(self.measured[::4, ::4]).mean())
 
-    def points(self, colour: np.ndarray | None) -> np.ndarray:
-        """float32 [H, W, words]: x, y, z, then padding and packed colour as the settings ask."""
-        rig, step = self.rig, self.settings.cloud_decimation
-        z = self._in_range(self.metres)[::step, ::step]
-        x = z * ((np.arange(0, rig.width, step) - rig.cx) / rig.fx).astype(np.float32)
-        y = z * ((np.arange(0, rig.height, step) - rig.cy) / rig.fy).astype(np.float32)[:, None]
-        padding = [] if self.settings.avoid_point_cloud_padding else [np.zeros_like(z)]
-        words = [x, y, z, *padding]
-        if colour is not None:
-            code = cv2.COLOR_GRAY2BGRA if colour.ndim == 2 else cv2.COLOR_RGB2BGRA
-            packed = cv2.cvtColor(colour[::step, ::step], code).view("<u4")[..., 0]
-            packed &= 0xFFFFFF
-            words += [packed.view(np.float32), *padding * 3]
-        return cv2.merge(words)
+    def cloud_shape(self, coloured: bool) -> tuple[int, int, int]:
+        """Rows, columns, and 32-bit words to a point."""
+        height, width = self.measured[:: self._step, :: self._step].shape
+        place, colour = (3, 1) if self.settings.avoid_point_cloud_padding else (4, 4)
+        return height, width, place + colour * coloured
+
+    @property
+    def colour_word(self) -> int:
+        return self.cloud_shape(coloured=False)[2]
+
+    @property
+    def _step(self) -> int:
+        return self.settings.cloud_decimation
+
+    def points(self, colour: np.ndarray | None, out: np.ndarray | None = None) -> np.ndarray:
+        """float32 of `cloud_shape`: x, y, z and packed colour. Padding in `out` is left alone."""
+        rig, step = self.rig, self._step
+        if out is None:
+            out = np.zeros(self.cloud_shape(colour is not None), np.float32)
+        depth = self._in_range(self.metres)[::step, ::step]
+        across = ((np.arange(0, rig.width, step) - rig.cx) / rig.fx).astype(np.float32)
+        down = ((np.arange(0, rig.height, step) - rig.cy) / rig.fy).astype(np.float32)[:, None]
+        for top in range(0, len(depth), BAND_ROWS):
+            rows = slice(top, top + BAND_ROWS)
+            band, z = out[rows], depth[rows]
+            band[..., 0], band[..., 1], band[..., 2] = z * across, z * down[rows], z
+            if colour is not None:
+                band.view("<u4")[..., self.colour_word] = _packed(colour[::step, ::step][rows])
+        return out
+
+
+def _packed(colour: np.ndarray) -> np.ndarray:
+    code = cv2.COLOR_GRAY2BGRA if colour.ndim == 2 else cv2.COLOR_RGB2BGRA
+    return cv2.cvtColor(colour, code).view("<u4")[..., 0] & 0xFFFFFF

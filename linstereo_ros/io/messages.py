@@ -134,13 +134,17 @@ class Outputs:
         return info_message(self.make, self.header, camera)
 
     def _points(self) -> Any:
-        settings = self.frame.settings
-        points = self.frame.points(self.colour() if settings.use_color else None)
-        height, width, words = points.shape
-        cloud = self.cloud(self.make, self.header, points.reshape(-1, words))
-        places = {"x": 0, "y": 1, "z": 2}
-        if settings.use_color:
-            places["rgb"] = 3 if settings.avoid_point_cloud_padding else 4
+        frame = self.frame
+        colour = self.colour() if frame.settings.use_color else None
+        height, width, words = shape = frame.cloud_shape(colour is not None)
+        # The points are written where they are sent from: copying them would cost as much again.
+        cloud = self.cloud(self.make, self.header, np.zeros((width, words), np.float32))
+        if isinstance(cloud.data, np.ndarray):  # a bag library's
+            cloud.data = np.tile(cloud.data, height)
+        else:
+            cloud.data *= height
+        frame.points(colour, np.frombuffer(cloud.data, np.float32).reshape(shape))
+        places = {"x": 0, "y": 1, "z": 2} | ({} if colour is None else {"rgb": frame.colour_word})
         cloud.fields = [point_field(self.make, name, word) for name, word in places.items()]
         cloud.height, cloud.width, cloud.row_step = height, width, width * cloud.point_step
         return cloud
