@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from linstereo_ros.model.network import LinStereo
+from linstereo_ros.training import saturation
 from linstereo_ros.training.recipe import Recipe
 
 
@@ -92,6 +93,13 @@ class Objective(nn.Module):
 
     def forward(self, batch: Batch, iterations: int, max_disparity: int) -> tuple[Tensor, Tensor]:
         """The loss, and the share of known pixels that are more than 2 px off."""
+        if self.recipe.optimizer != "muon":
+            return self._score(batch, iterations, max_disparity)
+        with saturation.watching(self.network) as penalties:
+            loss, bad = self._score(batch, iterations, max_disparity)
+        return loss + 0.1 * torch.stack(penalties).sum(), bad
+
+    def _score(self, batch: Batch, iterations: int, max_disparity: int) -> tuple[Tensor, Tensor]:
         network, recipe = self.network, self.recipe
         in_range = batch.disparity < max_disparity - 3
         batch = batch._replace(known=batch.known & in_range, visible=batch.visible & in_range)
