@@ -44,6 +44,15 @@ def bin_entropy(logits: Tensor, truth: Tensor, mask: Tensor) -> Tensor:
     return -masked_mean(torch.lerp(pair[:, :1], pair[:, 1:], position - below), mask)
 
 
+def mismatching(volumes: list[Tensor], truth: Tensor, mask: Tensor) -> Tensor:
+    """Each stride's raw similarities should peak at the stride-4 `truth`, unaided."""
+    terms = []
+    for volume, step, weight in zip(volumes, (1, 2, 4), (0.15, 0.08, 0.04), strict=True):
+        cells = (..., *[slice(step // 2, None, step)] * 2)
+        terms.append(weight * bin_entropy(12 * volume, truth[cells] / step, mask[cells]))
+    return torch.stack(terms).sum()
+
+
 def cell_truth(batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
     """Disparity, known and visible at stride 4. On an edge, a cell takes the nearer side."""
     centres = [batch.disparity[..., y::4, x::4] for y in (1, 2) for x in (1, 2)]
@@ -130,7 +139,7 @@ class Objective(nn.Module):
             miss = disparity - batch.disparity
             terms.append(1.5 * masked_mean(robust(miss) + overlooking(miss), pixels))
             terms.append(0.6 * bin_entropy(evidence.belief, truth, known))
-            terms.append(0.15 * bin_entropy(12 * volumes[0], truth, visible))
+            terms.append(mismatching(volumes, truth, visible))
 
         error = (disparity.detach() - batch.disparity).abs()
         trusted = (batch.visible & (error < 1.5 + 0.02 * batch.disparity)).float()
