@@ -48,8 +48,9 @@ def mismatching(volumes: list[Tensor], truth: Tensor, mask: Tensor) -> Tensor:
     """Each stride's raw similarities should peak at the stride-4 `truth`, unaided."""
     terms = []
     for volume, step, weight in zip(volumes, (1, 2, 4), (0.15, 0.08, 0.04), strict=True):
-        cells = (..., *[slice(step // 2, None, step)] * 2)
-        terms.append(weight * bin_entropy(12 * volume, truth[cells] / step, mask[cells]))
+        at = slice(step // 2, None, step)
+        entropy = bin_entropy(12 * volume, truth[..., at, at] / step, mask[..., at, at])
+        terms.append(weight * entropy)
     return torch.stack(terms).sum()
 
 

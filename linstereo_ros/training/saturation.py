@@ -4,7 +4,7 @@ Muon's steps do not shrink with the gradient. A channel that is briefly of no us
 pushed far past its ReLU's or gate's working range, where no gradient can bring it back.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import pairwise
 
@@ -34,7 +34,7 @@ def _saturated(x: Tensor) -> Tensor:
 @contextmanager
 def watching(network: nn.Module) -> Iterator[list[Tensor]]:
     """Collects a penalty from each layer that runs, which is zero while its channels all work."""
-    rules = {}
+    rules: dict[nn.Module, Callable[[Tensor], Tensor]] = {}
     for module in network.modules():
         if isinstance(module, nn.Sequential):
             rules |= {a: _shut for a, b in pairwise(module) if isinstance(b, nn.ReLU)}
