@@ -11,10 +11,21 @@ class _Conv3d(nn.Conv3d):
     """On a CPU, torch unfolds a lone volume 27-fold in memory unless its first axes are long."""
 
     def forward(self, x: Tensor) -> Tensor:
-        if self.training or x.is_cuda or torch.jit.is_tracing():
+        if x.is_cuda or torch.jit.is_tracing() or (self.training and len(x) > 1):
             return super().forward(x)
+        if self.training:
+            return self._by_planes(x)
         turned = channels_last(x.transpose(2, 4))
         return self._conv_forward(turned, self.weight.transpose(2, 4), self.bias).transpose(2, 4)
+
+    def _by_planes(self, x: Tensor) -> Tensor:
+        """A lone volume as a batch of planes, each with its two neighbours as further channels."""
+        depth, stride = x.shape[2], self.stride[0]
+        padded = F.pad(x[0].permute(1, 2, 3, 0), (0, 0, 0, 0, 0, 0, 1, 1))
+        planes = torch.cat([padded[k : k + depth : stride] for k in range(3)], 3)
+        weight = self.weight.transpose(1, 2).flatten(1, 2)
+        convolved = F.conv2d(planes.permute(0, 3, 1, 2), weight, self.bias, stride, 1)
+        return convolved[None].transpose(1, 2)
 
 
 def _conv3d(inputs: int, outputs: int, stride: int = 1) -> nn.Module:

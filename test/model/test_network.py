@@ -9,6 +9,7 @@ from linstereo_ros.model.cost_volume import correlate, look_up, pyramid
 from linstereo_ros.model.layers import enlarge
 from linstereo_ros.model.network import build
 from linstereo_ros.model.propagation import ONWARD_HOPS, REACHES, Propagation, neighbours
+from linstereo_ros.model.start import LearnedStart
 
 
 def test_quadrupling_is_bilinear():
@@ -90,3 +91,16 @@ def test_a_disparity_spreads_onward_but_not_across_an_edge():
     assert reached() == 2 + ONWARD_HOPS
     context[..., 2:] = 1
     assert reached() == 2
+
+
+def test_a_lone_volume_trains_as_it_would_in_a_batch():
+    torch.manual_seed(0)
+    start = LearnedStart((4, 4, 4)).train()
+    fine, coarse = torch.randn(2, 24, 16, 24), torch.randn(2, 12, 8, 12)
+    left = [torch.randn(2, 4, 16 // n, 24 // n) for n in (1, 2, 4)]
+
+    def first_of(count):
+        logits = start(fine[:count], coarse[:count], [x[:count] for x in left])[0]
+        return logits, torch.autograd.grad(logits.square().mean(), list(start.parameters()))
+
+    torch.testing.assert_close(first_of(1), first_of(2), atol=1e-4, rtol=1e-3)
