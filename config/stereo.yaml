@@ -23,6 +23,8 @@
     speckle_size: 100
     # The disparity step that ends an island.
     speckle_range: 4.0
+    # Move doubtful pixels towards the plane of the sure ones around.
+    plane_fit: true
     # Pair images whose stamps differ.
     approximate_sync: false
     # The most they may differ, capped at half a frame. 0: half a frame.

@@ -11,6 +11,7 @@ from linstereo_ros.backends.runner import Runner
 from linstereo_ros.faults import Fault
 from linstereo_ros.filters import grey, valid_pixels
 from linstereo_ros.pictures import as_rgb
+from linstereo_ros.planes import fit_planes
 from linstereo_ros.records import from_mapping
 from linstereo_ros.settings import MatcherSettings, check_size
 
@@ -51,12 +52,15 @@ class StereoMatcher:
         require_equal_sizes(left, right)
         if left.ndim != right.ndim:  # colour in one view has nothing to match in the other
             left, right = grey(left), grey(right)
-        found = self.runner(as_rgb(left), as_rgb(right), settings.iterations)
+        colours = as_rgb(left)
+        found = self.runner(colours, as_rgb(right), settings.iterations)
         started = time.perf_counter()
         disparity, confidence = found.disparity, found.confidence
         if not np.isfinite(disparity.sum() + confidence.sum()):
             seen = f"The {self.backend} back end returned values that are not finite"
             raise Fault("back end", seen, "Set precision to fp32")
+        if settings.plane_fit:
+            fit_planes(colours, disparity, confidence)
         np.maximum(disparity, 0, out=disparity)
         valid = valid_pixels(left, right, disparity, confidence, settings)
         stage_ms = found.stage_ms | {"mask": 1e3 * (time.perf_counter() - started)}

@@ -47,6 +47,9 @@ class MatcherSettings:
         100, "Islands of up to this many pixels are removed. 0: none.", (0, 100000), True
     )
     speckle_range: float = setting(4.0, "The disparity step that ends an island.", (0, 64), True)
+    plane_fit: bool = setting(
+        True, "Move doubtful pixels towards the plane of the sure ones around.", live=True
+    )
 
     def __post_init__(self) -> None:
         for entry in fields(self):

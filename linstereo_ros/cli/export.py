@@ -9,7 +9,14 @@ from linstereo_ros.files import require_new, write_atomically
 from linstereo_ros.records import from_mapping
 from linstereo_ros.settings import MatcherSettings
 
-UNUSED = ("backend", "threads", "confidence_threshold", "speckle_size", "speckle_range")
+UNUSED = (
+    "backend",
+    "threads",
+    "confidence_threshold",
+    "speckle_size",
+    "speckle_range",
+    "plane_fit",
+)
 
 
 def configure(parser: ArgumentParser) -> None:
