@@ -18,7 +18,7 @@ class Sample(NamedTuple):
     disparity: np.ndarray  # float32 [H, W]
     known: np.ndarray  # where the disparity is supervised
     visible: np.ndarray  # where both cameras see evidence for it: the most a mask should keep
-    judged: np.ndarray  # where the confidence is supervised
+    judged: np.ndarray  # how much the confidence counts, from 0
 
 
 def seen_from_right(left: np.ndarray, right: np.ndarray) -> np.ndarray:
@@ -160,4 +160,6 @@ def augment(rng: Generator, scene: Scene, size: tuple[int, int]) -> Sample:
     rows, columns = np.indices(size)
     landing = np.rint(columns - disparity).astype(int).clip(0)
     visible &= ~blind[0] & ~blind[1][rows, landing]
-    return Sample(left, right, disparity, known, visible, np.ones(size, bool))
+    # A far depth on a thing too near to match is the most dangerous mistake.
+    judged = 1 + 4 * covered[0].astype(np.float32)
+    return Sample(left, right, disparity, known, visible, judged)

@@ -33,7 +33,7 @@ def robust(error: Tensor) -> Tensor:
 
 def overlooking(error: Tensor) -> Tensor:
     """Extra for a pixel put well behind its surface: shaving an obstacle is the worse mistake."""
-    return 0.35 * robust((-error - 1).relu())
+    return 0.55 * robust((-error - 1).relu())
 
 
 def bin_entropy(logits: Tensor, truth: Tensor, mask: Tensor) -> Tensor:
