@@ -93,9 +93,11 @@ class Program:
             values["cells"], inliers = prior(self._images[0], self._images[1], values["monocular"])
             counts = {"prior_inliers": inliers[0], "prior_fallback": int(prior.fails(inliers[0]))}
             watch.lap("prior")
-        for step in range(iterations, 0, -1):
-            state = self._call(refine, values).values()
-            values |= {n: t.clone() if step > 1 else t for n, t in zip(STATE, state, strict=True)}
+        for iteration in range(1, iterations + 1):
+            proposed, *hidden = self._call(refine, values).values()
+            state = [refine.network.settle(values["cells"], proposed, iteration), *hidden]
+            last = iteration == iterations
+            values |= {n: t if last else t.clone() for n, t in zip(STATE, state, strict=True)}
         watch.lap(refine.name)
         for buffer, result in zip(
             self._results, self._call(upsample, values).values(), strict=True

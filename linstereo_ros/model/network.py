@@ -101,6 +101,16 @@ class LinStereo(nn.Module):
         known = state.disparity.detach()
         return State(*self.refinement(known, state.hidden, *evidence))
 
+    def settle(self, before: Tensor, proposed: Tensor, iteration: int) -> Tensor:
+        """The disparity to keep after `iteration`, counted from 1.
+
+        From a learned start, two iterations get close, and later ones drift on plain surfaces.
+        So from the second on, the result is the running mean of what they propose.
+        """
+        if self.start is None or iteration <= 2:
+            return proposed
+        return before + (proposed - before) / (iteration - 1)
+
     def finish(self, features: Features, state: State) -> tuple[Tensor, Tensor]:
         """The disparity in pixels and the confidence's logit, both [B, 1, H, W]."""
         return self.upsampler(state.disparity, state.hidden[0], features.detail)
@@ -113,8 +123,9 @@ class LinStereo(nn.Module):
         volumes = self.volumes(features.maps, max_disparity)
         evidence, state = self.begin(features.maps, volumes)
         state = self.warm_start(state, left, right, features)
-        for _ in range(iterations):
-            state = self.refine(evidence, state)
+        for iteration in range(1, iterations + 1):
+            proposed, hidden = self.refine(evidence, state)
+            state = State(self.settle(state.disparity, proposed, iteration), hidden)
         disparity, logit = self.finish(features, state)
         return disparity, confidence(logit, self.repeats(volumes))
 
