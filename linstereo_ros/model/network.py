@@ -105,11 +105,12 @@ class LinStereo(nn.Module):
         """The disparity to keep after `iteration`, counted from 1.
 
         From a learned start, two iterations get close, and later ones drift on plain surfaces.
-        So from the second on, the result is the running mean of what they propose.
+        So from the second on, the result is the running mean of what they propose. They also
+        wear thin things away, so a step away from the camera counts for a quarter.
         """
         if self.start is None or iteration <= 2:
             return proposed
-        return before + (proposed - before) / (iteration - 1)
+        return before + F.leaky_relu(proposed - before, 0.25) / (iteration - 1)
 
     def finish(self, features: Features, state: State) -> tuple[Tensor, Tensor]:
         """The disparity in pixels and the confidence's logit, both [B, 1, H, W]."""

@@ -106,8 +106,10 @@ def test_a_lone_volume_trains_as_it_would_in_a_batch():
     torch.testing.assert_close(first_of(1), first_of(2), atol=1e-4, rtol=1e-3)
 
 
-@pytest.mark.parametrize(("start", "expected"), [("learned", [9, 4, 5, 4]), ("zero", [9, 4, 6, 2])])
-def test_a_learned_start_settles_on_the_mean_from_the_second_iteration_on(start, expected):
+@pytest.mark.parametrize(
+    ("start", "expected"), [("learned", [9, 4, 5, 4.75]), ("zero", [9, 4, 6, 2])]
+)
+def test_a_learned_start_settles_and_recedes_more_slowly_than_it_approaches(start, expected):
     network, kept = build(Architecture(start=start)), [torch.tensor(0.0)]
     for iteration, proposed in enumerate(torch.tensor([9.0, 4, 6, 2]), 1):
         kept.append(network.settle(kept[-1], proposed, iteration))
