@@ -25,6 +25,8 @@
     speckle_range: 4.0
     # Move doubtful pixels towards the plane of the sure ones around.
     plane_fit: true
+    # Raise the contrast of a hazy or dim pair before matching it.
+    stretch_contrast: true
     # Pair images whose stamps differ.
     approximate_sync: false
     # The most they may differ, capped at half a frame. 0: half a frame.

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from linstereo_ros.backends.runner import Runner
+from linstereo_ros.contrast import stretched
 from linstereo_ros.faults import Fault
 from linstereo_ros.filters import grey, valid_pixels
 from linstereo_ros.pictures import as_rgb
@@ -52,18 +53,22 @@ class StereoMatcher:
         require_equal_sizes(left, right)
         if left.ndim != right.ndim:  # colour in one view has nothing to match in the other
             left, right = grey(left), grey(right)
-        colours = as_rgb(left)
-        found = self.runner(colours, as_rgb(right), settings.iterations)
+        started = time.perf_counter()
+        views = as_rgb(left), as_rgb(right)
+        prepared = stretched(*views) if settings.stretch_contrast else views
+        preparing_ms = 1e3 * (time.perf_counter() - started)
+        found = self.runner(*prepared, settings.iterations)
         started = time.perf_counter()
         disparity, confidence = found.disparity, found.confidence
         if not np.isfinite(disparity.sum() + confidence.sum()):
             seen = f"The {self.backend} back end returned values that are not finite"
             raise Fault("back end", seen, "Set precision to fp32")
         if settings.plane_fit:
-            fit_planes(colours, disparity, confidence)
+            fit_planes(views[0], disparity, confidence)
         np.maximum(disparity, 0, out=disparity)
         valid = valid_pixels(left, right, disparity, confidence, settings)
         stage_ms = found.stage_ms | {"mask": 1e3 * (time.perf_counter() - started)}
+        stage_ms["backbone"] += preparing_ms
         return StereoResult(disparity, confidence, valid, stage_ms, found.counts)
 
 

@@ -50,6 +50,9 @@ class MatcherSettings:
     plane_fit: bool = setting(
         True, "Move doubtful pixels towards the plane of the sure ones around.", live=True
     )
+    stretch_contrast: bool = setting(
+        True, "Raise the contrast of a hazy or dim pair before matching it.", live=True
+    )
 
     def __post_init__(self) -> None:
         for entry in fields(self):

@@ -16,6 +16,7 @@ UNUSED = (
     "speckle_size",
     "speckle_range",
     "plane_fit",
+    "stretch_contrast",
 )
 
 

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
+from linstereo_ros.contrast import stretched
 from linstereo_ros.training.foreground import intrude, string_ropes
 from linstereo_ros.training.scenes.render import Scene
 from linstereo_ros.training.scenes.textures import log_uniform, smooth_noise
@@ -137,7 +138,7 @@ def augment(rng: Generator, scene: Scene, size: tuple[int, int]) -> Sample:
     disparity = disparities[0]
     covered = intrude(rng, views) if rng.random() < 0.12 else [np.zeros(size, bool)] * 2
     known = (disparity > 0) & ~covered[0]
-    if empty or rng.random() < (0.5 if known.mean() < 0.8 else 0.33):
+    if empty or rng.random() < 0.5:
         views, passed = submerge(rng, views, disparities)
         known &= passed > 0.015
         noise = rng.uniform(0.7, 4.5)
@@ -157,6 +158,8 @@ def augment(rng: Generator, scene: Scene, size: tuple[int, int]) -> Sample:
             image[margin] = 0
             mask |= margin
         known &= left.any(2)
+    if rng.random() < 0.9:  # as the matcher does, unless that is switched off
+        left, right = stretched(left, right)
     rows, columns = np.indices(size)
     landing = np.rint(columns - disparity).astype(int).clip(0)
     visible &= ~blind[0] & ~blind[1][rows, landing]
