@@ -8,6 +8,9 @@ cells that it reaches without crossing an edge in colour or disparity.
 import cv2
 import numpy as np
 
+from linstereo_ros.blanks import UNSURE, continued_walls
+from linstereo_ros.moments import plane_at, terms
+
 CELL = 8  # pixels
 REACH = 8  # cells over which a cell's weight falls to 1/e, where there is no edge
 SURENESS = 16  # a cell weighs its confidence to this power
@@ -38,16 +41,11 @@ def _corrections(colour: np.ndarray, disparity: np.ndarray, confidence: np.ndarr
     """How far each cell should move towards its plane. `colour` is [3, H, W]."""
     y, x = np.indices(disparity.shape, float)
     d, weight = disparity.astype(float), confidence.astype(float) ** SURENESS + 1e-9
-    terms = (np.ones_like(d), x, y, d, x * x, x * y, y * y, x * d, y * d)
-    sums = np.stack(terms, 1)
+    sums = terms(x, y, d)
     sums *= weight[:, None]
     sums = _spread(sums.T, _links(colour.swapaxes(1, 2), disparity.T))
     sums = _spread(sums.T, _links(colour, disparity)).swapaxes(0, 1)
-    mx, my, md, xx, xy, yy, xd, yd = sums[1:] / sums[0]
-    xx, xy, yy = xx - mx * mx + 0.05, xy - mx * my, yy - my * my + 0.05
-    xd, yd, determinant = xd - mx * md, yd - my * md, xx * yy - xy * xy
-    across, down = (xd * yy - yd * xy) / determinant, (yd * xx - xd * xy) / determinant
-    plane = md + across * (x - mx) + down * (y - my)
+    plane = plane_at(sums, x, y)
 
     own_share = cv2.blur(weight, (3, 3)) / sums[0]
     doubt = np.minimum((1 - confidence) / 0.4, 1)
@@ -77,4 +75,10 @@ def fit_planes(left: np.ndarray, disparity: np.ndarray, confidence: np.ndarray) 
     on_surface = per_pixel(cells)
     cv2.absdiff(disparity, on_surface, on_surface)
     np.subtract(2.5, on_surface, out=on_surface).clip(0, 1, out=on_surface)
-    cv2.accumulateProduct(on_surface, per_pixel(_corrections(colour, cells, sureness)), disparity)
+    corrections = _corrections(colour, cells, sureness)
+    cv2.accumulateProduct(on_surface, per_pixel(corrections), disparity)
+
+    for blank, plane in continued_walls(colour, cells + corrections, sureness, CELL):
+        near = per_pixel(cv2.dilate(blank.view(np.uint8), np.ones((3, 3), np.uint8))).view(bool)
+        guessed = near & (confidence < UNSURE)
+        np.copyto(disparity, per_pixel(plane.astype(np.float32)), where=guessed)

@@ -55,3 +55,35 @@ def test_the_matcher_fits_planes_unless_told_not_to():
     assert not np.array_equal(fitted.disparity, raw.disparity)
     fit_planes(left, raw.disparity, raw.confidence)
     np.testing.assert_allclose(fitted.disparity, raw.disparity.clip(0), atol=1e-4)
+
+
+BLANK = np.s_[:120, :110]
+
+
+def wall_with_a_blank():
+    """The wall's corner has no evidence, and was filled from a shelf that stands below it."""
+    image, disparity = np.full((*WALL.shape, 3), 120, np.uint8), WALL.copy()
+    confidence = np.full_like(WALL, 0.97)
+    image[120:, :110], disparity[:, :110], confidence[BLANK] = 30, 50, 0.02
+    return image, disparity, confidence
+
+
+def test_a_wall_continues_into_a_blank_which_stays_unsure():
+    image, disparity, confidence = wall_with_a_blank()
+    fit_planes(image, disparity, confidence)
+    assert np.abs(disparity - WALL)[BLANK].max() < 0.4
+    assert np.abs(disparity[120:, :110] - 50).max() < 0.4
+    np.testing.assert_array_equal(confidence, wall_with_a_blank()[2])
+
+
+@pytest.mark.parametrize("objection", ["another colour", "detail", "something behind the wall"])
+def test_a_blank_that_may_be_something_else_is_not_put_on_the_wall(objection):
+    image, disparity, confidence = wall_with_a_blank()
+    if objection == "another colour":
+        image[BLANK] = 220
+    elif objection == "detail":
+        image[BLANK] = np.where(COLUMNS[BLANK] % 32 < 16, 100, 140)[..., None]
+    else:
+        disparity[120:, :110] = 5
+    fit_planes(image, disparity, confidence)
+    assert np.median((disparity - WALL)[BLANK]) > 10
