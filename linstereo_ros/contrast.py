@@ -8,13 +8,14 @@ import numpy as np
 
 CELL = 4  # pixels that are averaged along each side, so that noise does not count as range
 OUTLYING = 0.001  # the share of cells at each end of the range that may clip, such as marine snow
-MOST_GAIN = 4.0
+LEAST_GAIN, MOST_GAIN = 1.15, 4.0
 
 
 def _cells(image: np.ndarray) -> np.ndarray:
     rows, columns = (length // CELL for length in image.shape[:2])
     whole = image[: rows * CELL, : columns * CELL]
-    return cv2.resize(whole, (columns, rows), interpolation=cv2.INTER_AREA)
+    # OpenCV halves twice in a fraction of the time that it takes to quarter.
+    return cv2.resize(cv2.resize(whole, (2 * columns, 2 * rows)), (columns, rows))
 
 
 def _ranges(cells: np.ndarray, shown: np.ndarray) -> np.ndarray:
@@ -33,7 +34,7 @@ def _detail_colour(cells: np.ndarray, shown: np.ndarray) -> np.ndarray:
 
 
 def stretched(left: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Two uint8 RGB views. A pair that already fills the range of any channel is left as it is."""
+    """Two uint8 RGB views. A pair that about fills the range of any channel is left as it is."""
     if min(left.shape[:2]) < CELL:
         return left, right
     cells = np.vstack([_cells(left), _cells(right)])
@@ -43,7 +44,7 @@ def stretched(left: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np.ndarr
         return left, right
     low, high = _ranges(cells, shown)
     gain = min(255 / max((high - low).max(), 1), MOST_GAIN)
-    if gain == 1:
+    if gain < LEAST_GAIN:
         return left, right
 
     # Brightness comes from the channels that have detail, and not from the others' noise.
