@@ -2,7 +2,8 @@
 
 The network copies disparities, over 100 px or so, and so a large slanted wall sags between its
 marks. Here each cell of a coarse grid gets a plane, fitted by weighted least squares to the sure
-cells that it reaches without crossing an edge in colour or disparity.
+cells that it reaches without crossing an edge in colour or disparity. Regions too large and
+blank for that are left to `blanks`.
 """
 
 import cv2
