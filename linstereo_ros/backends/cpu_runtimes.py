@@ -1,6 +1,7 @@
 """OpenVINO and ONNX Runtime. Both work in the torch tensors' own memory, without telemetry."""
 
 import os
+import platform
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -14,6 +15,7 @@ from linstereo_ros.backends.stages import Graph
 
 class OpenVino(Runtime):
     name, device_types = "openvino", ("cpu",)
+    int8 = platform.machine().lower() in ("x86_64", "amd64")
 
     def __init__(self, device: torch.device, threads: int) -> None:
         super().__init__(device, threads)
@@ -26,6 +28,12 @@ class OpenVino(Runtime):
             self.half = torch.bfloat16
 
     def compile(self, job: Job) -> Graph:
+        from linstereo_ros.backends.openvino_graph import quantise, separate_readers
+
+        model = self._core.read_model(job.onnx())
+        if job.int8:
+            quantise(model, job.stage.network.ranges)
+        sources = separate_readers(model)
         options = {
             # Keeps the graph's own types. OpenVINO's bf16 mode would round the disparities too.
             "EXECUTION_MODE_HINT": "ACCURACY",
@@ -33,15 +41,15 @@ class OpenVino(Runtime):
             "ENABLE_CPU_PINNING": False,
             "INFERENCE_NUM_THREADS": self.threads,
         }
-        compiled = self._core.compile_model(self._core.read_model(job.onnx()), "CPU", options)
+        compiled = self._core.compile_model(model, "CPU", options)
         request, outputs = compiled.create_infer_request(), list(job.outputs)
         for index, tensor in enumerate(outputs):
             request.set_output_tensor(index, self._shared(tensor))
 
         def run(*inputs: Tensor) -> Sequence[Tensor]:
             dense = [tensor.contiguous() for tensor in inputs]
-            for index, tensor in enumerate(dense):
-                request.set_input_tensor(index, self._shared(tensor))
+            for index, source in enumerate(sources):
+                request.set_input_tensor(index, self._shared(dense[source]))
             request.infer(share_outputs=True)
             return outputs
 

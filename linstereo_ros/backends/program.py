@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from linstereo_ros.backends.stages import STATE, Graph, Stage
+from linstereo_ros.backends.stages import Graph, Stage
 
 
 @dataclass(frozen=True)
@@ -96,8 +96,9 @@ class Program:
         for iteration in range(1, iterations + 1):
             proposed, *hidden = self._call(refine, values).values()
             state = [refine.network.settle(values["cells"], proposed, iteration), *hidden]
-            last = iteration == iterations
-            values |= {n: t if last else t.clone() for n, t in zip(STATE, state, strict=True)}
+            if iteration < iterations:
+                state = [tensor.clone() for tensor in state]
+            values |= zip(refine.state, state, strict=True)
         watch.lap(refine.name)
         for buffer, result in zip(
             self._results, self._call(upsample, values).values(), strict=True

@@ -40,8 +40,10 @@ class Runner:
         self.runtime = choose_runtime(settings)
         self.device = self.runtime.device
         self.network = checkpoint.load(self.path, settings.backbone_weights)[0].to(self.device)
-        self.digest = checkpoint.digest(checkpoint.trained_part(self.network))
-        self.half = self.runtime.half if settings.precision == "auto" else None
+        self.digest = checkpoint.identity(self.network)
+        reduced = settings.precision == "auto"
+        self._quantisable = reduced and self.runtime.int8 and bool(self.network.ranges)
+        self.half = self.runtime.half if reduced and not self._quantisable else None
         if settings.threads:
             torch.set_num_threads(settings.threads)
         self.serving = self.runtime.name  # what ran the last frame
@@ -52,8 +54,14 @@ class Runner:
 
     @property
     def precision(self) -> str:
-        names = {torch.float16: "fp16", torch.bfloat16: "bf16", None: "fp32"}
-        return names[self.half if not self.notices else None]
+        """Of what ran the last frame."""
+        return "fp32" if self.notices else self._compiled_precision
+
+    @property
+    def _compiled_precision(self) -> str:
+        if self.half is None:
+            return "int8" if self._quantisable else "fp32"
+        return {torch.float16: "fp16", torch.bfloat16: "bf16"}[self.half]
 
     def __call__(self, left: np.ndarray, right: np.ndarray, iterations: int) -> Prediction:
         self._size = (aligned(left.shape[0]), aligned(left.shape[1]))
@@ -111,13 +119,14 @@ class Runner:
     def _compile(self, size: Size, rebuild: bool) -> Program:
         # Tracing changes flags on the modules, so it gets its own while torch is serving.
         network = copy.deepcopy(self.network) if self.background else self.network
+        int8 = self._compiled_precision == "int8"
         stages = stages_of(network, self.settings.max_disparity, self.half)
         reference = trial(Program(self._stages, {}, size, self.device), size)
         graphs = {}
         for stage, inputs, outputs in with_examples(stages, size, self.device):
             if self.runtime.compiles(stage):
                 _release_memory()
-                job = Job(stage, inputs, outputs, self.digest, rebuild)
+                job = Job(stage, inputs, outputs, self.digest, rebuild, int8)
                 graphs[stage.name] = self.runtime.compile(job)
         _release_memory()
         if self.device.type == "cuda":

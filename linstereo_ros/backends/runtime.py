@@ -19,6 +19,7 @@ class Job:
     outputs: Sequence[Tensor]
     weights: str  # their digest
     rebuild: bool = False  # ignore the cache
+    int8: bool = False  # in the layers that have ranges
 
     @property
     def key(self) -> tuple[object, ...]:
@@ -36,6 +37,7 @@ class Runtime:
     name: str
     device_types: tuple[str, ...]
     half: torch.dtype | None = None  # the 16-bit type that it is fast in on this machine
+    int8 = False  # whether it is fast in 8-bit integers
 
     def __init__(self, device: torch.device, threads: int) -> None:
         self.device, self.threads = device, threads

@@ -15,15 +15,15 @@ from linstereo_ros.model.repetition import confidence
 
 # A compiled stage. Its results may be its own buffers, valid until it is called again.
 Graph = Callable[..., Sequence[Tensor]]
+Names = tuple[str, ...]
 
 
-def _per_stride(*names: str) -> tuple[str, ...]:
-    return tuple(f"{name}{stride}" for name in names for stride in STRIDES)
+def _per_stride(levels: int, *names: str) -> Names:
+    return tuple(f"{name}{stride}" for name in names for stride in STRIDES[:levels])
 
 
-MAPS = _per_stride("features")
-EVIDENCE = (*_per_stride("context", "pyramid"), "belief")
-STATE = ("cells", *_per_stride("hidden"))
+VIEWS, RESULTS = ("left", "right"), ("disparity", "confidence")
+MAPS = _per_stride(len(STRIDES), "features")
 
 
 def _permuted(name: str, tensor: Tensor, order: tuple[int, ...]) -> Tensor:
@@ -36,13 +36,19 @@ class Stage(nn.Module):
     """With `half`, convolutions and products run in that type; disparities stay in FP32."""
 
     name: str
-    inputs: tuple[str, ...]
-    outputs: tuple[str, ...]
 
     def __init__(self, network: LinStereo, max_disparity: int, half: torch.dtype | None) -> None:
         super().__init__()
         self.network, self.max_disparity, self.half_type = network, max_disparity, half
         self.eval()
+        informed, stateful = network.levels
+        self.evidence = (*_per_stride(informed, "context", "pyramid"), "belief")
+        self.state = ("cells", *_per_stride(stateful, "hidden"))
+        self.inputs, self.outputs = self.names()
+
+    def names(self) -> tuple[Names, Names]:
+        """Of the inputs, and of the outputs."""
+        raise NotImplementedError
 
     def forward(self, *tensors: Tensor) -> tuple[Tensor, ...]:
         device, half = tensors[0].device.type, self.half_type
@@ -55,11 +61,10 @@ class Stage(nn.Module):
 
 
 class Backbone(Stage):
-    name, inputs = "backbone", ("left", "right")
+    name = "backbone"
 
-    def __init__(self, network: LinStereo, max_disparity: int, half: torch.dtype | None) -> None:
-        super().__init__(network, max_disparity, half)
-        self.outputs = (*MAPS, "detail", *(["monocular"] if network.prior else []))
+    def names(self) -> tuple[Names, Names]:
+        return VIEWS, (*MAPS, "detail", *(["monocular"] if self.network.prior else []))
 
     def compute(self, *tensors: Tensor) -> tuple[Tensor, ...]:
         maps, detail, monocular = self.network.encode(*tensors)
@@ -69,7 +74,10 @@ class Backbone(Stage):
 
 
 class Volumes(Stage):
-    name, inputs, outputs = "volumes", MAPS, (*EVIDENCE, *STATE, "repeats")
+    name = "volumes"
+
+    def names(self) -> tuple[Names, Names]:
+        return MAPS, (*self.evidence, *self.state, "repeats")
 
     def compute(self, *tensors: Tensor) -> tuple[Tensor, ...]:
         maps = list(tensors)
@@ -79,20 +87,24 @@ class Volumes(Stage):
 
 
 class Refine(Stage):
-    name, inputs, outputs = "refine", (*EVIDENCE, *STATE), tuple(f"next_{n}" for n in STATE)
+    name = "refine"
+
+    def names(self) -> tuple[Names, Names]:
+        return (*self.evidence, *self.state), tuple(f"next_{name}" for name in self.state)
 
     def compute(self, *tensors: Tensor) -> tuple[Tensor, ...]:
-        evidence = Evidence(list(tensors[:3]), list(tensors[3:6]), tensors[6])
-        state = self.network.refine(evidence, State(tensors[7], list(tensors[8:])))
+        levels = self.network.levels[0]
+        belief, cells, *hidden = tensors[2 * levels :]
+        evidence = Evidence(list(tensors[:levels]), list(tensors[levels : 2 * levels]), belief)
+        state = self.network.refine(evidence, State(cells, hidden))
         return state.disparity, *state.hidden
 
 
 class Upsample(Stage):
-    name, inputs, outputs = (
-        "upsample",
-        ("cells", "hidden4", "detail", "repeats"),
-        ("disparity", "confidence"),
-    )
+    name = "upsample"
+
+    def names(self) -> tuple[Names, Names]:
+        return ("cells", "hidden4", "detail", "repeats"), RESULTS
 
     def compute(self, *tensors: Tensor) -> tuple[Tensor, ...]:
         disparity, logit = self.network.upsampler(*tensors[:3])
@@ -102,11 +114,14 @@ class Upsample(Stage):
 class Whole(Stage):
     """The four in one FP32 graph, for other programs to run."""
 
-    name, inputs, outputs = "linstereo", Backbone.inputs, Upsample.outputs
+    name = "linstereo"
 
     def __init__(self, network: LinStereo, max_disparity: int, iterations: int) -> None:
         super().__init__(network, max_disparity, None)
         self.iterations = iterations
+
+    def names(self) -> tuple[Names, Names]:
+        return VIEWS, RESULTS
 
     def compute(self, *tensors: Tensor) -> tuple[Tensor, ...]:
         return self.network(*tensors, self.iterations, self.max_disparity)

@@ -57,7 +57,7 @@ def run(args: Namespace) -> None:
     half = tensorrt.half if tensorrt and settings.precision == "auto" else None
     stages = stages_of(network, settings.max_disparity, half)
     compact = network.architecture.backbone == "compact"
-    weights = checkpoint.digest(checkpoint.trained_part(network))
+    weights = checkpoint.identity(network)
     for stage, inputs, outputs in with_examples(stages if compact else stages[:1], size, device):
         job = Job(stage, inputs, outputs, weights, rebuild=True)
         write(f"{stage.name}.onnx", job.onnx())

@@ -2,10 +2,12 @@
 
 import hashlib
 import json
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
 import safetensors.torch
+import torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
@@ -13,6 +15,7 @@ from linstereo_ros.faults import Fault, first_line
 from linstereo_ros.files import shipped, write_atomically
 from linstereo_ros.model.architecture import Architecture
 from linstereo_ros.model.network import LinStereo, build
+from linstereo_ros.model.ranges import Ranges, costly_layers
 from linstereo_ros.records import from_mapping
 
 FORMAT_VERSION = 2
@@ -68,14 +71,27 @@ def digest(tensors: dict[str, Tensor]) -> str:
     return sha.hexdigest()
 
 
+def identity(network: LinStereo) -> str:
+    """Differs between any two loaded networks that compile differently."""
+    return digest(trained_part(network) | network.ranges)
+
+
 def frozen_digest(network: LinStereo) -> str | None:
     frozen: dict[str, Tensor] = {n: p for n, p in network.named_parameters() if not p.requires_grad}
     return digest(frozen) if frozen else None
 
 
-def save(path: Path, network: LinStereo, weights: dict[str, Tensor], steps: int) -> None:
+def save(
+    path: Path,
+    network: LinStereo,
+    weights: dict[str, Tensor],
+    steps: int,
+    ranges: Ranges | None = None,
+) -> None:
     """`steps` counts all the training that the weights have had."""
     header = {"architecture": asdict(network.architecture), "steps": steps}
+    if ranges:
+        header["ranges"] = {name: r.double().round(decimals=3).tolist() for name, r in ranges.items()}
     digests = {"sha256": digest(weights), "backbone_sha256": frozen_digest(network)}
     write_tensors(path, weights, header | digests)
 
@@ -89,6 +105,15 @@ def assign(network: LinStereo, weights: dict[str, Tensor], source: Path) -> None
         raise Fault("weights", seen, _CURE)
     for name, parameter in wanted.items():
         parameter.data.copy_(weights[name])
+
+
+def _ranges(network: LinStereo, header: dict, source: Path) -> Ranges:
+    shapes = {name: (2, layer.in_channels) for name, layer in costly_layers(network).items()}
+    with suppress(AttributeError, TypeError, ValueError):
+        ranges = {name: torch.tensor(r).float() for name, r in header.get("ranges", {}).items()}
+        if all(r.shape == shapes.get(name) and r.isfinite().all() for name, r in ranges.items()):
+            return ranges
+    raise Fault("weights", f"The ranges in {source} do not fit the architecture", _CURE)
 
 
 def load(path: Path, backbone_weights: str = "") -> tuple[LinStereo, int]:
@@ -107,4 +132,5 @@ def load(path: Path, backbone_weights: str = "") -> tuple[LinStereo, int]:
         seen = f"{path} was trained with other weights of {network.architecture.backbone}"
         raise Fault("weights", seen, "Set backbone_weights to the folder that training used")
     assign(network, migrated(weights, header, trained_part(network)), path)
+    network.ranges = _ranges(network, header, path)
     return network.eval(), header["steps"]

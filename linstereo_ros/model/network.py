@@ -12,6 +12,7 @@ from linstereo_ros.model.cost_volume import correlate, pyramid
 from linstereo_ros.model.foundation import FoundationBackbone
 from linstereo_ros.model.layers import conv, enlarge, left_views, tanh
 from linstereo_ros.model.prior import DepthPrior
+from linstereo_ros.model.ranges import Ranges
 from linstereo_ros.model.repetition import confidence, repeating
 from linstereo_ros.model.start import LearnedStart, best_disparity
 from linstereo_ros.model.updater import Refinement
@@ -46,6 +47,17 @@ class LinStereo(nn.Module):
         self.start = LearnedStart(architecture.feature_widths) if learned else None
         self.refinement = Refinement(architecture)
         self.upsampler = Upsampler(architecture.hidden_widths[0])
+        self.ranges: Ranges = {}
+
+    @property
+    def levels(self) -> tuple[int, int]:
+        """How many strides need evidence, and how many a hidden state.
+
+        If the stride-8 updater's ReLU passes nothing, neither its evidence nor anything at
+        stride 16 can reach the result.
+        """
+        passed = self.ranges.get("refinement.updaters.1.mix")
+        return (3, 3) if self.training or passed is None or passed.any() else (1, 2)
 
     def encode(self, left: Tensor, right: Tensor) -> Features:
         images = torch.cat([left.float(), right.float()]).permute(0, 3, 1, 2)
@@ -80,12 +92,13 @@ class LinStereo(nn.Module):
             disparity = torch.zeros_like(best)
         else:
             disparity, belief = best_disparity(self.start(volumes[0], volumes[1], left))
+        informed, stateful = self.levels
         evidence = Evidence(
-            [project(x) for project, x in zip(self.context, left, strict=True)],
-            [pyramid(volume) for volume in volumes],
+            [self.context[level](left[level]) for level in range(informed)],
+            [pyramid(volume) for volume in volumes[:informed]],
             belief,
         )
-        hidden = [tanh(project(x)) for project, x in zip(self.first_hidden, left, strict=True)]
+        hidden = [tanh(self.first_hidden[level](left[level])) for level in range(stateful)]
         return evidence, State(disparity, hidden)
 
     def repeats(self, volumes: list[Tensor]) -> Tensor:

@@ -1,5 +1,7 @@
 """One refinement step: three gated updaters, coarse to fine, and the disparity head."""
 
+from typing import Any
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -79,6 +81,10 @@ class Updater(nn.Module):
         x = F.relu(x)
         return self.cell(hidden[self.level], x + self.mix(x))
 
+    def coast(self, hidden: Tensor) -> Tensor:
+        """`forward` when its ReLU passes nothing. A runtime computes the block just once."""
+        return self.cell(hidden, self.mix(torch.zeros([int(n) for n in hidden.shape]).to(hidden)))
+
 
 class Refinement(nn.Module):
     """Disparities are in stride-4 cells, and reach the layers only as differences.
@@ -93,7 +99,7 @@ class Refinement(nn.Module):
         matching = LEVELS * (2 * self.radius + 1)
         candidates = 4 * len(REACHES)
         evidence = (matching + 2 * candidates + 5, matching + 5, matching + 5)
-        self.updaters = nn.ModuleList(Updater(i, evidence[i], architecture) for i in range(3))
+        self.updaters: Any = nn.ModuleList(Updater(i, evidence[i], architecture) for i in range(3))
         width = architecture.hidden_widths[0]
         self.head = nn.Sequential(depthwise(width), rectified(conv(width, width, 1)))
         self.choice = conv(width, candidates + 1, 1)
@@ -109,8 +115,11 @@ class Refinement(nn.Module):
         pyramids: list[Tensor],
         belief: Tensor,
     ) -> tuple[Tensor, list[Tensor]]:
+        """Without pyramids at the coarse strides, the stride-8 updater coasts."""
         hidden, bins = list(hidden), int(belief.shape[1])
-        for level in (2, 1):
+        if len(pyramids) == 1:
+            hidden[1] = self.updaters[1].coast(hidden[1])
+        for level in range(len(pyramids) - 1, 0, -1):
             coarse = F.avg_pool2d(disparity, 2**level) / 2**level
             evidence = [
                 look_up(pyramids[level], bins >> level, coarse, self.radius),

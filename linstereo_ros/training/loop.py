@@ -1,5 +1,6 @@
 """The training loop: one process, or several under torchrun. A killed run resumes exactly."""
 
+import copy
 import json
 import os
 import time
@@ -20,6 +21,7 @@ from linstereo_ros.faults import Fault
 from linstereo_ros.files import require_new
 from linstereo_ros.model import checkpoint
 from linstereo_ros.model.network import LinStereo, build
+from linstereo_ros.model.ranges import Ranges, measure
 from linstereo_ros.training.augment import Sample
 from linstereo_ros.training.generated import GeneratedScenes
 from linstereo_ros.training.losses import Batch, Objective
@@ -29,6 +31,7 @@ from linstereo_ros.training.recorded import RecordedPairs
 
 Source = Callable[[int], tuple[list[Sample], int]]  # step -> samples, disparity range
 SAVE_SECONDS = 60
+RANGE_PAIRS = 64
 
 
 @dataclass(frozen=True)
@@ -108,7 +111,22 @@ class Trainer:
             tensor.data.copy_(tensors[name])
         self.step, self.earlier_steps = header["step"], header["earlier_steps"]
 
-    def _save(self) -> None:
+    def _ranges(self, steps: _Steps) -> Ranges:
+        """Of the averaged weights, on the pairs of the last steps."""
+        network = copy.deepcopy(self.network).eval()
+        checkpoint.assign(network, self.optimizer.averaged(), self.state_file)
+        network.ranges = {}
+        last = range(self.step)[-max(RANGE_PAIRS * self.processes // self.recipe.batch, 1) :]
+        return measure(
+            network,
+            (
+                (left[None].to(self.device), right[None].to(self.device), 3, max_disparity)
+                for batch, max_disparity in map(steps.__getitem__, last)
+                for left, right in zip(batch.left, batch.right, strict=True)
+            ),
+        )
+
+    def _save(self, ranges: Ranges | None = None) -> None:
         header = {"step": self.step, "earlier_steps": self.earlier_steps}
         tensors = self.weights | self.optimizer.state
         checkpoint.write_tensors(self.state_file, tensors, header | {"recipe": self._described()})
@@ -117,6 +135,7 @@ class Trainer:
             self.network,
             self.optimizer.averaged(),
             self.earlier_steps + self.step,
+            ranges,
         )
 
     def _source(self) -> Source:
@@ -148,9 +167,8 @@ class Trainer:
     def train(self) -> None:
         cv2.setNumThreads(1)
         steps = range(self.step, min(self.run.stop_at or self.recipe.steps, self.recipe.steps))
-        loader = DataLoader(
-            _Steps(self._source()), None, sampler=steps, num_workers=self.run.workers
-        )
+        batches = _Steps(self._source())
+        loader = DataLoader(batches, None, sampler=steps, num_workers=self.run.workers)
         objective: nn.Module = Objective(self.network.train(), self.recipe)
         if self.processes > 1:
             distributed.init_process_group("nccl" if self.device.type == "cuda" else "gloo")
@@ -172,5 +190,7 @@ class Trainer:
                 if due and self.rank == 0:
                     self._save()
                     saved = time.monotonic()
+        if steps and self.rank == 0 and self.recipe.architecture.backbone == "compact":
+            self._save(self._ranges(batches))
         if self.processes > 1:
             distributed.destroy_process_group()

@@ -1,0 +1,60 @@
+"""Changes to a stage's graph that only OpenVINO needs. Import it after switching telemetry off."""
+
+from typing import Any
+
+import numpy as np
+import openvino.opset13 as ops
+
+from linstereo_ros.model.ranges import Ranges
+
+HEADROOM = 1.3  # over the recorded ranges
+NARROWEST = 1 / 16  # a channel's range, as a share of the layer's widest
+WEIGHT_LEVELS = 63  # without VNNI, x86 sums two products in 16 bits, which larger weights overflow
+
+
+def quantise(model: Any, ranges: Ranges) -> None:
+    """Makes each convolution that has a range multiply 8-bit integers. It still returns FP32."""
+    for node in model.get_ordered_ops():
+        if node.get_type_name() == "Convolution":
+            stored = node.input_value(1).get_node().get_friendly_name()
+            limits = ranges.get(stored.removeprefix("network.").removesuffix(".weight"))
+            if limits is not None and limits.any():
+                _quantise(node, limits.numpy())
+
+
+def _quantise(convolution: Any, limits: np.ndarray) -> None:
+    """Each input channel has its own step, which the weights take back."""
+    values, weights = convolution.input_value(0), convolution.input_value(1).get_node().data
+    lowest = np.float32(-128 if limits.min() < 0 else 0)
+    highest, reach = np.float32(lowest + 255), HEADROOM * np.abs(limits).max(0)
+    steps = reach.clip(NARROWEST * reach.max()).reshape(1, -1, *[1] * (weights.ndim - 2)) / highest
+    levels = ops.fake_quantize(values, lowest * steps, highest * steps, lowest, highest, 256)
+
+    weights = weights * steps
+    largest = np.abs(weights).max(tuple(range(1, weights.ndim)), keepdims=True)
+    scales = largest.clip(1e-12) / np.float32(WEIGHT_LEVELS)
+    whole = np.rint(weights / scales).astype(np.int8)
+    if lowest:  # for signed inputs oneDNN halves the weights itself, which even ones survive
+        whole, scales = 2 * whole, scales / 2
+    convolution.input(0).replace_source_output(levels.output(0))
+    convolution.input(1).replace_source_output(
+        ops.multiply(ops.convert(ops.constant(whole), "f32"), scales).output(0)
+    )
+
+
+def separate_readers(model: Any) -> list[int]:
+    """Gives each reader of a transposed input its own input. Returns which one each input copies.
+
+    OpenVINO convolves [B, H, W, C] in place only if the transposition has a single reader.
+    """
+    sources = list(range(len(model.inputs)))
+    for index, parameter in enumerate(model.get_parameters()):
+        for turn in [use.get_node() for use in parameter.output(0).get_target_inputs()]:
+            if turn.get_type_name() != "Transpose":
+                continue
+            for reader in list(turn.output(0).get_target_inputs())[1:]:
+                twin = ops.parameter(parameter.get_partial_shape(), parameter.get_element_type())
+                reader.replace_source_output(ops.transpose(twin, turn.input_value(1)).output(0))
+                model.add_parameters([twin])
+                sources.append(index)
+    return sources
