@@ -24,8 +24,9 @@ def floating(disparity: np.ndarray) -> np.ndarray:
     """Pixels on an edge that lie on neither the nearer nor the farther surface."""
     reach = np.ones((5, 5), np.uint8)
     nearer, farther = cv2.dilate(disparity, reach), cv2.erode(disparity, reach)
-    gap = cv2.min(nearer - disparity, disparity - farther)
-    return gap > np.float32(1.5)
+    nearer -= disparity
+    np.subtract(disparity, farther, out=farther)
+    return cv2.min(nearer, farther, nearer) > np.float32(1.5)
 
 
 def without_speckles(

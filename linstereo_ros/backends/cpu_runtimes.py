@@ -4,6 +4,7 @@ import os
 import platform
 import sys
 from collections.abc import Sequence
+from itertools import cycle
 from typing import Any
 
 import torch
@@ -28,12 +29,13 @@ class OpenVino(Runtime):
             self.half = torch.bfloat16
 
     def compile(self, job: Job) -> Graph:
-        from linstereo_ros.backends.openvino_graph import quantise, separate_readers
+        from linstereo_ros.backends.openvino_graph import quantise, separate_constants, separate_readers
 
         model = self._core.read_model(job.onnx())
+        separate_constants(model)
         if job.int8:
             quantise(model, job.stage.network.ranges)
-        sources = separate_readers(model)
+        sources = [job.stage.inputs.index(name) for name in separate_readers(model)]
         options = {
             # Keeps the graph's own types. OpenVINO's bf16 mode would round the disparities too.
             "EXECUTION_MODE_HINT": "ACCURACY",
@@ -42,17 +44,21 @@ class OpenVino(Runtime):
             "INFERENCE_NUM_THREADS": self.threads,
         }
         compiled = self._core.compile_model(model, "CPU", options)
-        request, outputs = compiled.create_infer_request(), list(job.outputs)
-        for index, tensor in enumerate(outputs):
-            request.set_output_tensor(index, self._shared(tensor))
+        request, buffers = compiled.create_infer_request(), [job.outputs]
+        if job.stage.name == "refine":  # it reads its last results while it writes the next
+            buffers.append([torch.empty_like(tensor) for tensor in job.outputs])
+        turns = cycle(buffers)
 
         def run(*inputs: Tensor) -> Sequence[Tensor]:
-            dense = [tensor.contiguous() for tensor in inputs]
+            dense, outputs = [tensor.contiguous() for tensor in inputs], next(turns)
+            for index, tensor in enumerate(outputs):
+                request.set_output_tensor(index, self._shared(tensor))
             for index, source in enumerate(sources):
                 request.set_input_tensor(index, self._shared(dense[source]))
             request.infer(share_outputs=True)
             return outputs
 
+        run(*job.inputs)  # until then, OpenVINO holds on to memory that compiling took
         return run
 
     def _shared(self, tensor: Tensor) -> Any:
@@ -78,10 +84,10 @@ class OnnxRuntime(Runtime):
         # Each stage has its own threads, which must not spin while the next stage runs.
         options.add_session_config_entry("session.force_spinning_stop", "1")
         session = self._onnxruntime.InferenceSession(job.onnx(), options, ["CPUExecutionProvider"])
-        names = job.stage.inputs
+        read = {entry.name: job.stage.inputs.index(entry.name) for entry in session.get_inputs()}
 
         def run(*inputs: Tensor) -> Sequence[Tensor]:
-            feed = {name: tensor.numpy() for name, tensor in zip(names, inputs, strict=True)}
+            feed = {name: inputs[index].numpy() for name, index in read.items()}
             return [torch.from_numpy(array) for array in session.run(None, feed)]
 
         return run

@@ -13,6 +13,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from linstereo_ros.backends.memory import release_memory
 from linstereo_ros.backends.stages import Stage
 from linstereo_ros.files import write_atomically
 
@@ -34,7 +35,10 @@ def with_examples(
 
 
 def to_onnx(stage: Stage, inputs: Sequence[Tensor]) -> bytes:
-    """By tracing: it takes seconds, and is the exporter that every JetPack's torch has."""
+    """By tracing: it takes seconds, and is the exporter that every JetPack's torch has.
+
+    An input that the stage does not read is left out.
+    """
     buffer = io.BytesIO()
     # A table that is used twice leaves this no-op in the trace.
     torch.onnx.register_custom_op_symbolic("aten::lift_fresh", lambda _, x: x, OPSET)
@@ -50,6 +54,7 @@ def to_onnx(stage: Stage, inputs: Sequence[Tensor]) -> bytes:
             opset_version=OPSET,
             **({"dynamo": False} if has_choice else {}),  # type: ignore[arg-type]
         )
+    release_memory()
     return buffer.getvalue()
 
 

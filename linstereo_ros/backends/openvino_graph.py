@@ -12,6 +12,15 @@ NARROWEST = 1 / 16  # a channel's range, as a share of the layer's widest
 WEIGHT_LEVELS = 63  # without VNNI, x86 sums two products in 16 bits, which larger weights overflow
 
 
+def separate_constants(model: Any) -> None:
+    """Copies the weights of a layer that runs twice. OpenVINO would not fuse a shared bias."""
+    for node in model.get_ordered_ops():
+        if node.get_type_name() == "Constant" and node.get_friendly_name().startswith("network."):
+            for reader in list(node.output(0).get_target_inputs())[1:]:
+                twin = ops.constant(node.data.copy(), name=node.get_friendly_name())
+                reader.replace_source_output(twin.output(0))
+
+
 def quantise(model: Any, ranges: Ranges) -> None:
     """Makes each convolution that has a range multiply 8-bit integers. It still returns FP32."""
     for node in model.get_ordered_ops():
@@ -42,12 +51,12 @@ def _quantise(convolution: Any, limits: np.ndarray) -> None:
     )
 
 
-def separate_readers(model: Any) -> list[int]:
-    """Gives each reader of a transposed input its own input. Returns which one each input copies.
+def separate_readers(model: Any) -> list[str]:
+    """Gives each reader of a transposed input its own input. Returns the name each is fed from.
 
     OpenVINO convolves [B, H, W, C] in place only if the transposition has a single reader.
     """
-    sources = list(range(len(model.inputs)))
+    sources = [parameter.get_friendly_name() for parameter in model.get_parameters()]
     for index, parameter in enumerate(model.get_parameters()):
         for turn in [use.get_node() for use in parameter.output(0).get_target_inputs()]:
             if turn.get_type_name() != "Transpose":
@@ -56,5 +65,5 @@ def separate_readers(model: Any) -> list[int]:
                 twin = ops.parameter(parameter.get_partial_shape(), parameter.get_element_type())
                 reader.replace_source_output(ops.transpose(twin, turn.input_value(1)).output(0))
                 model.add_parameters([twin])
-                sources.append(index)
+                sources.append(sources[index])
     return sources

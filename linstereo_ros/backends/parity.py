@@ -12,11 +12,11 @@ MOST_DIFFERENT = 0.05  # share of pixels; rounding alone flips a few ambiguous o
 def textured_pair(height: int, width: int, disparity: int = 8) -> tuple[np.ndarray, np.ndarray]:
     """A wall with detail at several scales, facing the cameras."""
     rng, span = np.random.default_rng(0), width + disparity
-    layers = [
-        cv2.resize(rng.normal(0, 28, (height // n + 2, span // n + 2, 3)), (span, height))
-        for n in (2, 5, 16)
-    ]
-    wall = (128 + np.sum(layers, 0)).clip(1, 250).astype(np.uint8)
+    levels = np.full((height, span, 3), 128, np.float32)
+    for n in (2, 5, 16):
+        coarse = rng.normal(0, 28, (height // n + 2, span // n + 2, 3)).astype(np.float32)
+        levels += cv2.resize(coarse, (span, height))
+    wall = levels.clip(1, 250, out=levels).astype(np.uint8)
     return wall[:, :width].copy(), wall[:, disparity:].copy()
 
 

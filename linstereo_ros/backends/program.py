@@ -58,7 +58,7 @@ class Program:
         pinned = device.type == "cuda"
         self._images = torch.empty(2, 1, *size, 3, dtype=torch.uint8, pin_memory=pinned)
         self._uploaded = self._images.to(device)
-        self._results = torch.empty(2, *size, pin_memory=pinned)
+        self._downloaded = torch.empty(2, 1, 1, *size, pin_memory=pinned)
         self._stream = torch.cuda.Stream(device) if pinned else None
 
     def __call__(self, left: np.ndarray, right: np.ndarray, iterations: int) -> Prediction:
@@ -69,18 +69,19 @@ class Program:
             buffer[height:] = buffer[height - 1]
         filling = time.perf_counter() - started
         if self._stream is None:
-            stage_ms, counts = self._run(iterations)
+            results, stage_ms, counts = self._run(iterations)
         else:
             with torch.cuda.stream(self._stream):
-                stage_ms, counts = self._run(iterations)
+                results, stage_ms, counts = self._run(iterations)
         finished = time.perf_counter()
-        disparity, confidence = (a[:height, :width].copy() for a in self._results.numpy())
+        disparity, confidence = (t.numpy()[0, 0, :height, :width].copy() for t in results)
         stage_ms["backbone"] += 1e3 * filling
         stage_ms["upsample"] += 1e3 * (time.perf_counter() - finished)
         return Prediction(disparity, confidence, stage_ms, counts)
 
     @torch.no_grad()
-    def _run(self, iterations: int) -> tuple[dict[str, float], dict[str, int]]:
+    def _run(self, iterations: int) -> tuple[list[Tensor], dict[str, float], dict[str, int]]:
+        """On a CPU torch copies nothing here: its threads would spin on the runtime's cores."""
         backbone, volumes, refine, upsample = self.stages
         watch, counts = Stopwatch(self.device), {}
         if self._stream is not None:
@@ -96,16 +97,16 @@ class Program:
         for iteration in range(1, iterations + 1):
             proposed, *hidden = self._call(refine, values).values()
             state = [refine.network.settle(values["cells"], proposed, iteration), *hidden]
-            if iteration < iterations:
+            if self._stream is not None and iteration < iterations:
                 state = [tensor.clone() for tensor in state]
             values |= zip(refine.state, state, strict=True)
         watch.lap(refine.name)
-        for buffer, result in zip(
-            self._results, self._call(upsample, values).values(), strict=True
-        ):
-            buffer.copy_(result[0, 0], non_blocking=True)
+        results = list(self._call(upsample, values).values())
+        if self._stream is not None:
+            pairs = zip(self._downloaded, results, strict=True)
+            results = [buffer.copy_(result, non_blocking=True) for buffer, result in pairs]
         watch.lap(upsample.name)
-        return watch.read(), counts
+        return results, watch.read(), counts
 
     def _call(self, stage: Stage, values: dict[str, Tensor]) -> dict[str, Tensor]:
         results = self.graphs.get(stage.name, stage)(*(values[name] for name in stage.inputs))

@@ -1,9 +1,7 @@
 """Keeps a checked program for each image size, and lets torch serve while one is being built."""
 
 import copy
-import ctypes
 import logging
-import sys
 import threading
 from concurrent.futures import Future
 
@@ -12,6 +10,7 @@ import torch
 
 from linstereo_ros.backends.choice import choose_runtime
 from linstereo_ros.backends.export import with_examples
+from linstereo_ros.backends.memory import release_memory
 from linstereo_ros.backends.parity import check_parity, trial
 from linstereo_ros.backends.program import Prediction, Program
 from linstereo_ros.backends.runtime import Job
@@ -25,12 +24,6 @@ KEPT_SIZES = 2
 Size = tuple[int, int]
 _BUILDING = threading.Lock()  # torch's exporter has global state
 _log = logging.getLogger("linstereo_ros")
-
-
-def _release_memory() -> None:
-    """glibc would keep the hundreds of MB that torch and the exporter have finished with."""
-    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
-        libc.malloc_trim(0)
 
 
 class Runner:
@@ -75,7 +68,7 @@ class Runner:
             notice = warning("engine", f"{label} is being built; torch serves meanwhile")
         elif (error := future.exception()) is None:
             if self.notices:  # torch has been serving
-                _release_memory()
+                release_memory()
             self.serving, self.notices = self.runtime.name, []
             return future.result()
         else:
@@ -125,12 +118,13 @@ class Runner:
         graphs = {}
         for stage, inputs, outputs in with_examples(stages, size, self.device):
             if self.runtime.compiles(stage):
-                _release_memory()
+                release_memory()
                 job = Job(stage, inputs, outputs, self.digest, rebuild, int8)
                 graphs[stage.name] = self.runtime.compile(job)
-        _release_memory()
+        release_memory()
         if self.device.type == "cuda":
             torch.cuda.synchronize(self.device)
         program = Program(stages, graphs, size, self.device)
         check_parity(trial(program, size), reference)
+        release_memory()
         return program

@@ -14,6 +14,7 @@ from linstereo_ros.model.network import Evidence, LinStereo, State
 from linstereo_ros.model.repetition import confidence
 
 # A compiled stage. Its results may be its own buffers, valid until it is called again.
+# On a CPU, the refinement's stay valid for one call more.
 Graph = Callable[..., Sequence[Tensor]]
 Names = tuple[str, ...]
 
@@ -23,7 +24,7 @@ def _per_stride(levels: int, *names: str) -> Names:
 
 
 VIEWS, RESULTS = ("left", "right"), ("disparity", "confidence")
-MAPS = _per_stride(len(STRIDES), "features")
+MAPS = _per_stride(len(STRIDES), "left_features", "right_features")
 
 
 def _permuted(name: str, tensor: Tensor, order: tuple[int, ...]) -> Tensor:
@@ -67,10 +68,10 @@ class Backbone(Stage):
         return VIEWS, (*MAPS, "detail", *(["monocular"] if self.network.prior else []))
 
     def compute(self, *tensors: Tensor) -> tuple[Tensor, ...]:
-        maps, detail, monocular = self.network.encode(*tensors)
+        (left, detail, monocular), right = self.network.encode_apart(*tensors)
         if monocular is None or self.network.prior is None:
-            return *maps, detail
-        return *maps, detail, monocular
+            return *left, *right, detail
+        return *left, *right, detail, monocular
 
 
 class Volumes(Stage):
@@ -80,9 +81,9 @@ class Volumes(Stage):
         return MAPS, (*self.evidence, *self.state, "repeats")
 
     def compute(self, *tensors: Tensor) -> tuple[Tensor, ...]:
-        maps = list(tensors)
-        volumes = self.network.volumes(maps, self.max_disparity)
-        (contexts, pyramids, belief), (cells, hidden) = self.network.begin(maps, volumes)
+        left, right = list(tensors[: len(STRIDES)]), list(tensors[len(STRIDES) :])
+        volumes = self.network.compare(left, right, self.max_disparity)
+        (contexts, pyramids, belief), (cells, hidden) = self.network.begin_from(left, volumes)
         return *contexts, *pyramids, belief, cells, *hidden, self.network.repeats(volumes)
 
 

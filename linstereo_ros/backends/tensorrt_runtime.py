@@ -72,20 +72,22 @@ class TensorRt(Runtime):
             context = engine.create_execution_context() if engine is not None else None
         if context is None:
             raise Fault("back end", "The engine is from another TensorRT or GPU, or does not fit")
-        return _Engine((runtime, engine), context, job)
+        return _Engine(runtime, engine, context, job)
 
 
 class _Engine:
-    def __init__(self, owners: tuple[Any, ...], context: Any, job: Job) -> None:
-        self._context, self._owners = context, owners  # which must outlive the context
+    def __init__(self, runtime: Any, engine: Any, context: Any, job: Job) -> None:
+        self._context, self._owners = context, (runtime, engine)  # which must outlive the context
         self._names, self._outputs = job.stage.inputs, list(job.outputs)
+        self._read = {engine.get_tensor_name(index) for index in range(engine.num_io_tensors)}
         for name, tensor in zip(job.stage.outputs, self._outputs, strict=True):
             context.set_tensor_address(name, tensor.data_ptr())
 
     def __call__(self, *inputs: Tensor) -> Sequence[Tensor]:
         dense = [tensor.contiguous() for tensor in inputs]
         for name, tensor in zip(self._names, dense, strict=True):
-            self._context.set_tensor_address(name, tensor.data_ptr())
+            if name in self._read:
+                self._context.set_tensor_address(name, tensor.data_ptr())
         if not self._context.execute_async_v3(torch.cuda.current_stream().cuda_stream):
             raise Fault("back end", "TensorRT could not run the engine", "See its message above")
         return self._outputs

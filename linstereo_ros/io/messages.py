@@ -1,7 +1,7 @@
 """Builds the output messages, with rclpy's classes or with a bag library's."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -91,6 +91,8 @@ class Outputs:
     frame: DepthFrame
     colour: Callable[[], np.ndarray]  # called only for a coloured cloud
     cloud: ToCloud = to_cloud
+    # The last cloud, by its layout. Frames that share this overwrite it, so send each one first.
+    reused: dict[tuple[int, ...], Any] = field(default_factory=dict)
 
     def __getitem__(self, topic: str) -> Any:
         builders: dict[str, Callable[[], Any]] = {
@@ -133,20 +135,29 @@ class Outputs:
         camera = Calibration(rig.width, rig.height, tuple(p), binning=(0, 0))
         return info_message(self.make, self.header, camera)
 
-    def _points(self) -> Any:
-        frame = self.frame
-        colour = self.colour() if frame.settings.use_color else None
-        height, width, words = shape = frame.cloud_shape(colour is not None)
-        # The points are written where they are sent from: copying them would cost as much again.
+    def _blank_cloud(self, height: int, width: int, words: int) -> Any:
         cloud = self.cloud(self.make, self.header, np.zeros((width, words), np.float32))
         if isinstance(cloud.data, np.ndarray):  # a bag library's
             cloud.data = np.tile(cloud.data, height)
         else:
             cloud.data *= height
+        cloud.height, cloud.width, cloud.row_step = height, width, width * cloud.point_step
+        return cloud
+
+    def _points(self) -> Any:
+        frame = self.frame
+        colour = self.colour() if frame.settings.use_color else None
+        shape = frame.cloud_shape(colour is not None)
+        layout = (*shape, frame.colour_word)
+        if layout not in self.reused:
+            self.reused.clear()
+            self.reused[layout] = self._blank_cloud(*shape)
+        # The points are written where they are sent from: copying them would cost as much again.
+        cloud = self.reused[layout]
+        cloud.header = self.header
         frame.points(colour, np.frombuffer(cloud.data, np.float32).reshape(shape))
         places = {"x": 0, "y": 1, "z": 2} | ({} if colour is None else {"rgb": frame.colour_word})
         cloud.fields = [point_field(self.make, name, word) for name, word in places.items()]
-        cloud.height, cloud.width, cloud.row_step = height, width, width * cloud.point_step
         return cloud
 
     def _preview(self) -> Any:

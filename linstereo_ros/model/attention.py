@@ -52,7 +52,8 @@ class ChannelNorm(nn.LayerNorm):
     def forward(self, x: Tensor) -> Tensor:
         if torch.jit.is_tracing():  # a runtime would copy the map for each permutation
             centred = x.float() - x.float().mean(1, keepdim=True)
-            unit = centred * ((centred * centred).mean(1, keepdim=True) + self.eps).rsqrt()
+            variance = torch.linalg.vector_norm(centred, 2, 1, True).square() / len(self.weight)
+            unit = centred * (variance + self.eps).rsqrt()
             return (unit * self.weight[:, None, None] + self.bias[:, None, None]).to(x.dtype)
         return super().forward(x.float().permute(0, 2, 3, 1)).permute(0, 3, 1, 2).to(x.dtype)
 

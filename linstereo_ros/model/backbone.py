@@ -82,6 +82,11 @@ class CompactBackbone(nn.Module):
         self.fuse = nn.ModuleList(rectified(conv(width, width)) for width in widths[:2])
 
     def forward(self, images: Tensor) -> Features:
+        maps, detail, _ = self.describe(images)
+        return Features(maps, left_views(detail))
+
+    def describe(self, images: Tensor) -> Features:
+        """Of any images, since each is seen alone."""
         x = detail = self.stem(images)
         maps = []
         for stage in self.down:
@@ -89,4 +94,4 @@ class CompactBackbone(nn.Module):
             maps.append(x)
         for i in (1, 0):
             maps[i] = self.fuse[i](maps[i] + enlarge(self.lateral[i](maps[i + 1])))
-        return Features(maps, left_views(detail))
+        return Features(maps, detail)

@@ -55,26 +55,29 @@ def pyramid(volume: Tensor) -> Tensor:
 
 
 def _levels(bins: int) -> np.ndarray:
-    """[3, LEVELS, 1, 1]: each level's scale, its size, and where it begins in the pyramid."""
+    """[3, LEVELS, 1]: each level's scale, its size, and where it begins in the pyramid."""
     sizes = np.array(_level_sizes(bins))
     table = [0.5 ** np.arange(LEVELS), sizes, np.cumsum(sizes + 1) - sizes]
-    return np.array(table, np.float32)[..., None, None]
+    return np.array(table, np.float32)[..., None]
 
 
 def _taps(radius: int) -> np.ndarray:
-    return np.arange(-radius, radius + 2, dtype=np.float32)[:, None, None, None]
+    return np.arange(-radius, radius + 2, dtype=np.float32)[:, None, None]
 
 
 def look_up(stacked: Tensor, bins: int, disparity: Tensor, radius: int) -> Tensor:
     """[B, (2 radius + 1) LEVELS, H, W]: every level of a `pyramid` around the disparity."""
+    batch, _, height, width = (int(n) for n in disparity.shape)
     scales, sizes, starts = constant(disparity.device, _levels, bins)
-    centre = (disparity + 0.5) * scales - 0.5  # [B, LEVELS, H, W]
+    # Axis 1 stays of length one: OpenVINO takes it for channels, and would pad a few to sixteen.
+    centre = (disparity.reshape(batch, 1, 1, 1, -1) + 0.5) * scales - 0.5  # [B, 1, 1, LEVELS, H W]
     below = centre.floor()
-    taps = below[:, None] + constant(disparity.device, _taps, radius)
+    taps = below + constant(disparity.device, _taps, radius)
     taps = torch.minimum(taps.clamp(min=-1), sizes) + starts
-    values = stacked.gather(1, taps.flatten(1, 2).long()).reshape(taps.shape)
-    share = (centre - below)[:, None].to(values.dtype)
-    return (values[:, :-1] * (1 - share) + values[:, 1:] * share).flatten(1, 2)
+    values = stacked.flatten(2).gather(1, taps.flatten(1, 3).long()).reshape(taps.shape)
+    share = (centre - below).to(values.dtype)
+    found = values[:, :, :-1] * (1 - share) + values[:, :, 1:] * share
+    return found.reshape(batch, -1, height, width)
 
 
 def sample(volume: Tensor, disparities: Tensor) -> Tensor:

@@ -45,11 +45,13 @@ def channels_last(x: Tensor) -> Tensor:
     return x if torch.jit.is_tracing() else x.contiguous(memory_format=layout)
 
 
+def both_views(x: Tensor) -> list[Tensor]:
+    """The halves of the batch. Cut as [B, H, W, C], so that their gradients keep the layout."""
+    return [half.permute(0, 3, 1, 2) for half in x.permute(0, 2, 3, 1).chunk(2)]
+
+
 def left_views(x: Tensor) -> Tensor:
-    """The first half of the batch. Cut as [B, H, W, C], so that its gradient keeps the layout."""
-    if not x.requires_grad:
-        return x.chunk(2)[0]
-    return x.permute(0, 2, 3, 1).chunk(2)[0].permute(0, 3, 1, 2)
+    return both_views(x)[0]
 
 
 def tanh(x: Tensor) -> Tensor:

@@ -10,7 +10,7 @@ from linstereo_ros.model.architecture import STRIDES, Architecture, aligned
 from linstereo_ros.model.backbone import CompactBackbone, Features
 from linstereo_ros.model.cost_volume import correlate, pyramid
 from linstereo_ros.model.foundation import FoundationBackbone
-from linstereo_ros.model.layers import conv, enlarge, left_views, tanh
+from linstereo_ros.model.layers import both_views, conv, enlarge, tanh
 from linstereo_ros.model.prior import DepthPrior
 from linstereo_ros.model.ranges import Ranges
 from linstereo_ros.model.repetition import confidence, repeating
@@ -30,6 +30,15 @@ class Evidence(NamedTuple):
 class State(NamedTuple):
     disparity: Tensor  # in stride-4 cells
     hidden: list[Tensor]
+
+
+def _scaled(images: Tensor) -> Tensor:
+    return images.float().permute(0, 3, 1, 2) / 127.5 - 1
+
+
+def _apart(maps: list[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
+    views = [both_views(x) for x in maps]
+    return [left for left, _ in views], [right for _, right in views]
 
 
 class LinStereo(nn.Module):
@@ -60,33 +69,46 @@ class LinStereo(nn.Module):
         return (3, 3) if self.training or passed is None or passed.any() else (1, 2)
 
     def encode(self, left: Tensor, right: Tensor) -> Features:
-        images = torch.cat([left.float(), right.float()]).permute(0, 3, 1, 2)
-        return self.backbone(images / 127.5 - 1)
+        return self.backbone(_scaled(torch.cat([left.float(), right.float()])))
+
+    def encode_apart(self, left: Tensor, right: Tensor) -> tuple[Features, list[Tensor]]:
+        """The left views' features and the right views' maps. One view fits a CPU's cache better."""
+        if isinstance(self.backbone, CompactBackbone):
+            ours, theirs = (self.backbone.describe(_scaled(view)) for view in (left, right))
+            return ours, theirs.maps
+        features = self.encode(left, right)
+        left_maps, right_maps = _apart(features.maps)
+        return features._replace(maps=left_maps), right_maps
 
     def volumes(self, features: list[Tensor], max_disparity: int) -> list[Tensor]:
+        return self.compare(*_apart(features), max_disparity)
+
+    def compare(self, left: list[Tensor], right: list[Tensor], max_disparity: int) -> list[Tensor]:
         """Similarities along the epipolar line, at each stride."""
+        volumes = []
+        for ours, theirs, stride in zip(self._rows(left), self._rows(right), STRIDES, strict=True):
+            band = correlate(ours, theirs, aligned(max_disparity) // stride)
+            volume = band.reshape(int(left[0].shape[0]), -1, *(int(n) for n in band.shape[1:]))
+            volumes.append(volume.permute(0, 3, 1, 2).contiguous())
+        return volumes
+
+    def _rows(self, features: list[Tensor]) -> list[Tensor]:
+        """[B H, W, C] at each stride, scaled so that their products are the similarities."""
         maps = [project(x) for project, x in zip(self.matching, features, strict=True)]
         if self.architecture.volume == "pooled":
             pooled = maps[0] + enlarge(maps[1]) + enlarge(maps[2], 4)
             maps = [F.avg_pool2d(pooled, stride // 4) for stride in STRIDES]
-        volumes = []
-        for x, stride in zip(maps, STRIDES, strict=True):
-            _, channels, height, width = (int(n) for n in x.shape)
-            rows, bins = x.permute(0, 2, 3, 1).flatten(0, 1), aligned(max_disparity) // stride
-            if self.architecture.similarity == "dot":
-                unit = rows * channels**-0.25
-            else:
-                unit = rows * (rows.float().square().sum(2, keepdim=True) + 1e-4).rsqrt().to(
-                    x.dtype
-                )
-            left, right = unit.chunk(2)
-            volume = correlate(left, right, bins).reshape(-1, height * width, bins)
-            volumes.append(volume.transpose(1, 2).contiguous().reshape(-1, bins, height, width))
-        return volumes
+        rows = [x.permute(0, 2, 3, 1).flatten(0, 1) for x in maps]
+        if self.architecture.similarity == "dot":
+            return [x * self.architecture.matching_width**-0.25 for x in rows]
+        lengths = [torch.linalg.vector_norm(x.float(), 2, 2, True) for x in rows]
+        return [x * (n * n + 1e-4).rsqrt().to(x.dtype) for x, n in zip(rows, lengths, strict=True)]
 
     def begin(self, features: list[Tensor], volumes: list[Tensor]) -> tuple[Evidence, State]:
+        return self.begin_from(_apart(features)[0], volumes)
+
+    def begin_from(self, left: list[Tensor], volumes: list[Tensor]) -> tuple[Evidence, State]:
         """Without a learned start the disparity is zero, until `warm_start` replaces it."""
-        left = [left_views(x) for x in features]
         if self.start is None:
             best, belief = best_disparity(8 * volumes[0])
             disparity = torch.zeros_like(best)
@@ -133,9 +155,9 @@ class LinStereo(nn.Module):
         self, left: Tensor, right: Tensor, iterations: int = 2, max_disparity: int = 192
     ) -> tuple[Tensor, Tensor]:
         """The disparity in pixels and the confidence, both [B, 1, H, W]."""
-        features = self.encode(left, right)
-        volumes = self.volumes(features.maps, max_disparity)
-        evidence, state = self.begin(features.maps, volumes)
+        features, right_maps = self.encode_apart(left, right)
+        volumes = self.compare(features.maps, right_maps, max_disparity)
+        evidence, state = self.begin_from(features.maps, volumes)
         state = self.warm_start(state, left, right, features)
         for iteration in range(1, iterations + 1):
             proposed, hidden = self.refine(evidence, state)

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from linstereo_ros.model.layers import conv, squash
 
 REACHES = (1, 3, 8)  # how far, in stride-4 cells, a pixel may copy a disparity from
-OCCLUDER_REACH = 24
+OCCLUDER_STEPS = (1, 2, 4, 8, 8)  # each widens a running minimum, to 24 cells in all
 LOOKS = 4  # channels that tell one surface from another
 ONWARD_HOPS = 2
 
@@ -26,8 +26,9 @@ def neighbours(x: Tensor, reaches: tuple[int, ...]) -> Tensor:
 def visibility(disparity: Tensor) -> Tensor:
     """Two margins, negative where the right camera cannot see: out of frame, and occluded."""
     landing = torch.arange(int(disparity.shape[3]), device=disparity.device) - disparity
-    later = F.pad(-landing[..., 1:], (0, OCCLUDER_REACH), value=-1e4)
-    nearest = -F.max_pool2d(later, (1, OCCLUDER_REACH), 1)
+    nearest = F.pad(landing[..., 1:], (0, sum(OCCLUDER_STEPS) + 1), value=1e4)
+    for step in OCCLUDER_STEPS:
+        nearest = torch.minimum(nearest[..., :-step], nearest[..., step:])
     return squash(torch.cat([landing, nearest - landing - 1], 1))
 
 

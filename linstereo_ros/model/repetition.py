@@ -7,8 +7,6 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from linstereo_ros.model.layers import enlarge
-
 GOOD_MATCH = 0.8  # the three are cosine similarities
 AS_GOOD = 0.05
 SHARP = 0.15  # above the bins two away, which a plain wall never is
@@ -29,4 +27,7 @@ def repeating(volume: Tensor) -> Tensor:
 
 
 def confidence(logit: Tensor, repeats: Tensor) -> Tensor:
-    return logit.sigmoid() * enlarge(1 - 0.9 * repeats, 16, "nearest")
+    batch, _, rows, columns = (int(n) for n in repeats.shape)
+    kept = (1 - 0.9 * repeats).reshape(-1, columns, 1).expand(-1, -1, 16)
+    bands = logit.reshape(batch, rows, 16, -1).sigmoid() * kept.reshape(batch, rows, 1, -1)
+    return bands.reshape(logit.shape)

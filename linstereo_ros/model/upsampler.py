@@ -31,7 +31,7 @@ class Upsampler(nn.Module):
         weights = self.weights(x.permute(0, 2, 3, 1)).float().reshape(-1, 9, 16)
         padded = F.pad(4 * disparity, (1, 1, 1, 1), mode="replicate")
         cells = [padded[..., y : y + height, x : x + width] for y in range(3) for x in range(3)]
-        around = torch.stack(cells, -1).reshape(-1, 1, 9)
+        around = torch.cat(cells, 1).permute(0, 2, 3, 1).reshape(-1, 1, 9)
         with torch.autocast(disparity.device.type, enabled=False):
             pixels = (around @ weights.softmax(1)).reshape(batch, height, width, 4, 4)
         pixels = pixels.transpose(2, 3).reshape(batch, 1, 4 * height, 4 * width)

@@ -37,6 +37,7 @@ class Processor:
             board,
         )
         self._seams = installed_seams()
+        self._cloud: dict[tuple[int, ...], Any] = {}
         self._checker = ThreadPoolExecutor(1, "feature check")
         self._checked = self._features_checked = -np.inf
         self.started = -np.inf  # when the last frame did
@@ -71,7 +72,7 @@ class Processor:
         stages = {f"{stage}_ms": ms for stage, ms in result.stage_ms.items()}
         header, faults = header_message(make, pair[0].stamp, views.frame_id), list(views.faults)
         colour = partial(self._colour, pair[0].stamp, views, faults)
-        outputs = Outputs(make, header, frame, colour, self._seams.cloud)
+        outputs = Outputs(make, header, frame, colour, self._seams.cloud, self._cloud)
         # All are built first: sending one wakes DDS and its subscribers, which take the cores.
         messages = {topic: outputs[topic] for topic in topics if topic != TIMING}
         built = time.monotonic()
