@@ -4,13 +4,14 @@ import copy
 import logging
 import threading
 from concurrent.futures import Future
+from contextlib import nullcontext
 
 import numpy as np
 import torch
 
 from linstereo_ros.backends.choice import choose_runtime
 from linstereo_ros.backends.export import with_examples
-from linstereo_ros.backends.memory import release_memory
+from linstereo_ros.backends.memory import release_memory, thrifty
 from linstereo_ros.backends.parity import check_parity, trial
 from linstereo_ros.backends.program import Prediction, Program
 from linstereo_ros.backends.runtime import Job
@@ -87,7 +88,7 @@ class Runner:
 
         def build() -> None:
             try:
-                with _BUILDING:
+                with _BUILDING, thrifty() if self.background else nullcontext():
                     future.set_result(self._build(size))
             except Exception as error:  # each runtime has its own exception types
                 future.set_exception(error)
