@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
@@ -35,6 +36,23 @@ def test_disparity_depth_and_cloud_agree_whatever_the_principal_points(offset, s
     np.testing.assert_allclose(disparity.f * disparity.t / d[known], depth[known], rtol=1e-5)
     np.testing.assert_allclose(cloud[..., 2], depth, rtol=1e-5)
     np.testing.assert_allclose(cloud[..., 0], (np.arange(320) - 160) * depth / 100, atol=1e-5)
+
+
+def test_a_reused_cloud_equals_a_new_one_whatever_changes():
+    frame, reused = measure(*pair()), {}
+    nearer = replace(frame, measured=2 * frame.measured)
+    changes = [
+        {},
+        {"use_color": False},
+        {"avoid_point_cloud_padding": True},
+        {"cloud_decimation": 2},
+    ]
+    for change, each in product(changes, (frame, nearer)):
+        fresh = outputs(replace(each, settings=replace(each.settings, **change)))
+        ours, expected = replace(fresh, reused=reused)["points2"], fresh["points2"]
+        assert ours.data.tobytes() == expected.data.tobytes() and ours.fields == expected.fields
+        assert (ours.row_step, ours.height) == (expected.row_step, expected.height)
+    assert len(reused) == 1
 
 
 @pytest.mark.parametrize(

@@ -29,7 +29,11 @@ class OpenVino(Runtime):
             self.half = torch.bfloat16
 
     def compile(self, job: Job) -> Graph:
-        from linstereo_ros.backends.openvino_graph import quantise, separate_constants, separate_readers
+        from linstereo_ros.backends.openvino_graph import (
+            quantise,
+            separate_constants,
+            separate_readers,
+        )
 
         model = self._core.read_model(job.onnx())
         separate_constants(model)

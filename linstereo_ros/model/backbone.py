@@ -10,11 +10,11 @@ from torch import Tensor, nn
 from linstereo_ros.model.architecture import Architecture
 from linstereo_ros.model.layers import (
     Residual,
+    both_views,
     channels_last,
     constant,
     conv,
     enlarge,
-    left_views,
     rectified,
 )
 
@@ -83,7 +83,7 @@ class CompactBackbone(nn.Module):
 
     def forward(self, images: Tensor) -> Features:
         maps, detail, _ = self.describe(images)
-        return Features(maps, left_views(detail))
+        return Features(maps, both_views(detail)[0])
 
     def describe(self, images: Tensor) -> Features:
         """Of any images, since each is seen alone."""

@@ -91,7 +91,9 @@ def save(
     """`steps` counts all the training that the weights have had."""
     header = {"architecture": asdict(network.architecture), "steps": steps}
     if ranges:
-        header["ranges"] = {name: r.double().round(decimals=3).tolist() for name, r in ranges.items()}
+        header["ranges"] = {
+            name: r.double().round(decimals=3).tolist() for name, r in ranges.items()
+        }
     digests = {"sha256": digest(weights), "backbone_sha256": frozen_digest(network)}
     write_tensors(path, weights, header | digests)
 

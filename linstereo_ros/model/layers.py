@@ -50,10 +50,6 @@ def both_views(x: Tensor) -> list[Tensor]:
     return [half.permute(0, 3, 1, 2) for half in x.permute(0, 2, 3, 1).chunk(2)]
 
 
-def left_views(x: Tensor) -> Tensor:
-    return both_views(x)[0]
-
-
 def tanh(x: Tensor) -> Tensor:
     """Exported as a sigmoid, which CPU runtimes compute several times faster."""
     return 2 * (2 * x).sigmoid() - 1 if torch.jit.is_tracing() else x.tanh()

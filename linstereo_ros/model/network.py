@@ -18,6 +18,8 @@ from linstereo_ros.model.start import LearnedStart, best_disparity
 from linstereo_ros.model.updater import Refinement
 from linstereo_ros.model.upsampler import Upsampler
 
+LATE_STEP = 0.1  # stride-4 cells
+
 
 class Evidence(NamedTuple):
     """What stays fixed while the disparity is refined. Lists run over strides 4, 8, 16."""
@@ -72,7 +74,7 @@ class LinStereo(nn.Module):
         return self.backbone(_scaled(torch.cat([left.float(), right.float()])))
 
     def encode_apart(self, left: Tensor, right: Tensor) -> tuple[Features, list[Tensor]]:
-        """The left views' features and the right views' maps. One view fits a CPU's cache better."""
+        """The left views' features and the right views' maps. One view fits a cache better."""
         if isinstance(self.backbone, CompactBackbone):
             ours, theirs = (self.backbone.describe(_scaled(view)) for view in (left, right))
             return ours, theirs.maps
@@ -141,11 +143,13 @@ class LinStereo(nn.Module):
 
         From a learned start, two iterations get close, and later ones drift on plain surfaces.
         So from the second on, the result is the running mean of what they propose. They also
-        wear thin things away, so a step away from the camera counts for a quarter.
+        wear thin things away, so a step away from the camera counts for a quarter; and their
+        long steps are as often wrong as right, so those are cut short.
         """
         if self.start is None or iteration <= 2:
             return proposed
-        return before + F.leaky_relu(proposed - before, 0.25) / (iteration - 1)
+        step = F.leaky_relu(proposed - before, 0.25).clamp(-LATE_STEP, LATE_STEP)
+        return before + step / (iteration - 1)
 
     def finish(self, features: Features, state: State) -> tuple[Tensor, Tensor]:
         """The disparity in pixels and the confidence's logit, both [B, 1, H, W]."""

@@ -19,7 +19,7 @@ SAMPLES = 4096  # of each channel, each time that a layer runs
 
 
 def costly_layers(network: nn.Module) -> dict[str, nn.Conv2d | nn.Conv3d]:
-    """The dense convolutions with a window, but for the stem's: rounding the image costs accuracy."""
+    """The dense convolutions with a window, but for the stem's, where rounding costs accuracy."""
     return {
         name: layer
         for name, layer in network.named_modules()

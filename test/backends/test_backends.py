@@ -11,6 +11,7 @@ from linstereo_ros.backends.cpu_runtimes import OnnxRuntime
 from linstereo_ros.backends.export import cache_folder
 from linstereo_ros.cli import main
 from linstereo_ros.faults import Fault
+from linstereo_ros.model import checkpoint
 from linstereo_ros.motorcycle import motorcycle
 
 SMALL = {"max_disparity": 64}
@@ -28,7 +29,8 @@ def real():
 
 def assert_agrees(matcher, real):
     result = matcher(*real[0])
-    assert (np.abs(result.disparity - real[1].disparity) < 0.5).mean() > 0.97
+    least = 0.94 if matcher.runner.precision == "int8" else 0.97  # it flips some between spokes
+    assert (np.abs(result.disparity - real[1].disparity) < 0.5).mean() > least
     assert (result.valid == real[1].valid).mean() > 0.97
     assert set(result.stage_ms) == {"backbone", "volumes", "refine", "upsample", "mask"}
 
@@ -46,6 +48,59 @@ def test_openvinos_bf16_graphs_agree_on_any_processor(real):
     matcher = StereoMatcher(backend="openvino", iterations=3, **SMALL)
     matcher.runner.half = torch.bfloat16
     assert_agrees(matcher, real)
+
+
+def test_openvino_is_exact_in_fp32_and_else_multiplies_integers(real, monkeypatch):
+    exact = StereoMatcher(backend="openvino", precision="fp32", iterations=3, **SMALL)
+    assert np.percentile(np.abs(exact(*real[0]).disparity - real[1].disparity), 99) < 0.01
+    assert exact.runner.precision == "fp32"
+
+    matcher, kernels = StereoMatcher(backend="openvino", **SMALL), []
+    core = matcher.runner.runtime._core
+    compile_model = core.compile_model
+
+    def noted(*arguments):
+        compiled = compile_model(*arguments)
+        facts = [node.get_rt_info() for node in compiled.get_runtime_model().get_ops()]
+        kernels.extend(
+            f["runtimePrecision"].astype(str)
+            for f in facts
+            if f["layerType"].astype(str) == "Convolution"
+        )
+        return compiled
+
+    monkeypatch.setattr(core, "compile_model", noted)
+    matcher(*real[0])
+    assert matcher.runner.precision == "int8"
+    assert kernels.count("u8") + kernels.count("i8") > 30
+
+
+def test_integers_cost_no_accuracy_on_a_real_pair():
+    scene = motorcycle()
+
+    def bad(backend):
+        found = StereoMatcher(backend=backend, device="cpu", **SMALL)(scene.left, scene.right)
+        return (np.abs(found.disparity - scene.disparity) > 2).sum()
+
+    assert bad("openvino") < 1.03 * bad("torch")
+
+
+def test_weights_without_ranges_run_whole_and_unrounded(real, tmp_path):
+    network, steps = checkpoint.load(checkpoint.locate(None))
+    checkpoint.save(tmp_path / "m", network, checkpoint.trained_part(network), steps)
+    matcher = StereoMatcher(model=tmp_path / "m", backend="openvino", iterations=3, **SMALL)
+    assert_agrees(matcher, real)
+    assert matcher.runner.precision != "int8" and matcher.runner.network.levels == (3, 3)
+
+
+def test_a_result_does_not_depend_on_the_frames_before(real):
+    matcher = StereoMatcher(backend="openvino", iterations=5, **SMALL)
+    first = matcher(*real[0])
+    kept = first.disparity.copy()
+    matcher(*real[0][::-1])
+    np.testing.assert_array_equal(first.disparity, kept)
+    matcher(*real[0][::-1])
+    np.testing.assert_array_equal(matcher(*real[0]).disparity, kept)
 
 
 def test_auto_takes_a_compiled_back_end():
@@ -92,7 +147,8 @@ def test_export_writes_a_whole_graph_and_real_fp16_engines(tmp_path):
     left, right = pair()
     session = onnxruntime.InferenceSession(tmp_path / "linstereo.onnx")
     disparity, confidence = session.run(None, {"left": left[None], "right": right[None]})
-    expected = StereoMatcher(backend="torch", device="cpu", **SMALL)(left, right)
+    bare = {"stretch_contrast": False, "plane_fit": False}
+    expected = StereoMatcher(backend="torch", device="cpu", **bare, **SMALL)(left, right)
     np.testing.assert_allclose(disparity[0, 0], expected.disparity, atol=0.01)
     np.testing.assert_allclose(confidence[0, 0], expected.confidence, atol=0.01)
     assert len([path for path in tmp_path.glob("*.engine") if path.stat().st_size > 10**4]) == 4

@@ -36,8 +36,12 @@ def test_weights_carry_their_architecture(tmp_path):
         (rewritten(format_version=99), "format 99"),
         (rewritten(steps=0), "no training"),
         (rewritten(architecture={"radius": 5}), "do not fit"),
+        (rewritten(ranges={"upsampler.detail": [[0], [1]]}), "ranges .* do not fit"),
+        (rewritten(ranges={"upsampler.detail": [[float("nan")] * 16] * 2}), "ranges"),
+        (rewritten(ranges={"upsampler.detail": "wide"}), "ranges"),
+        (rewritten(ranges=[1]), "ranges"),
     ],
-    ids=range(8),
+    ids=range(12),
 )
 def test_bad_weights_are_one_clear_line(tmp_path, content, words):
     (tmp_path / "m").write_bytes(content)

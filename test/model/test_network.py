@@ -8,13 +8,41 @@ from linstereo_ros.model.backbone import quadrupled
 from linstereo_ros.model.cost_volume import correlate, look_up, pyramid
 from linstereo_ros.model.layers import enlarge
 from linstereo_ros.model.network import build
-from linstereo_ros.model.propagation import ONWARD_HOPS, REACHES, Propagation, neighbours
+from linstereo_ros.model.propagation import (
+    ONWARD_HOPS,
+    REACHES,
+    Propagation,
+    neighbours,
+    visibility,
+)
 from linstereo_ros.model.start import LearnedStart
 
 
 def test_quadrupling_is_bilinear():
     x = torch.randn(2, 1, 5, 7, generator=torch.Generator().manual_seed(0))
     assert torch.allclose(quadrupled(x), enlarge(x, 4), atol=1e-6)
+
+
+@pytest.mark.parametrize("volume", ["hierarchical", "pooled"])
+@torch.no_grad()
+def test_views_encoded_apart_give_the_volumes_that_training_sees(volume):
+    torch.manual_seed(0)
+    network = build(Architecture(volume=volume))
+    images = torch.randint(255, (2, 2, 32, 64, 3), dtype=torch.uint8)
+    together, (left, right) = network.encode(*images), network.encode_apart(*images)
+    torch.testing.assert_close(
+        (network.compare(left.maps, right, 32), left.detail),
+        (network.volumes(together.maps, 32), together.detail),
+        atol=1e-4,
+        rtol=1e-4,
+    )
+
+
+def test_a_cell_is_occluded_by_the_next_24_at_most():
+    disparity = torch.zeros(1, 1, 1, 64)
+    disparity[..., 50] = 40
+    occluded = visibility(disparity)[0, 1, 0] < 0
+    assert occluded.nonzero().flatten().tolist() == list(range(26, 50))
 
 
 @pytest.mark.parametrize(("width", "bins"), [(64, 16), (45, 48), (3, 2), (100, 6)])
@@ -107,10 +135,10 @@ def test_a_lone_volume_trains_as_it_would_in_a_batch():
 
 
 @pytest.mark.parametrize(
-    ("start", "expected"), [("learned", [9, 4, 5, 4.75]), ("zero", [9, 4, 6, 2])]
+    ("start", "expected"), [("learned", [9, 4, 4.04, 4.02, 4.045]), ("zero", [9, 4, 4.08, 3.8, 7])]
 )
 def test_a_learned_start_settles_and_recedes_more_slowly_than_it_approaches(start, expected):
     network, kept = build(Architecture(start=start)), [torch.tensor(0.0)]
-    for iteration, proposed in enumerate(torch.tensor([9.0, 4, 6, 2]), 1):
+    for iteration, proposed in enumerate(torch.tensor([9, 4, 4.08, 3.8, 7]), 1):
         kept.append(network.settle(kept[-1], proposed, iteration))
-    assert kept[1:] == expected
+    assert torch.stack(kept[1:]).tolist() == pytest.approx(expected)

@@ -9,10 +9,12 @@ import numpy as np
 import pytest
 import torch
 import yaml
+from wall import pair
 
 from linstereo_ros import StereoMatcher
 from linstereo_ros.cli import main
 from linstereo_ros.model import checkpoint
+from linstereo_ros.model.ranges import costly_layers
 from linstereo_ros.records import from_mapping
 from linstereo_ros.training.augment import seen_from_right
 from linstereo_ros.training.foreground import string_ropes
@@ -65,6 +67,15 @@ def test_a_scenes_views_agree_with_its_disparity(seed):
         return cv2.absdiff(warped, scene.images[0])[seen].mean()
 
     assert error(0) < min(error(-1), error(1))
+
+
+def test_a_finished_run_has_the_ranges_for_8_bit_arithmetic(train, tmp_path):
+    assert main(train("run", "--start-from", "shipped")) == 0
+    matcher = StereoMatcher(model=tmp_path / "run/model.safetensors", max_disparity=64)
+    network = matcher.runner.network
+    assert set(network.ranges) == set(costly_layers(network))
+    assert abs(np.median(matcher(*pair(8)).disparity) - 8) < 0.5
+    assert (matcher.backend, matcher.runner.precision) == ("openvino", "int8")
 
 
 def test_a_resumed_run_ends_where_an_unbroken_one_does(train, tmp_path):
