@@ -29,17 +29,14 @@ class OpenVino(Runtime):
             self.half = torch.bfloat16
 
     def compile(self, job: Job) -> Graph:
-        from linstereo_ros.backends.openvino_graph import (
-            quantise,
-            separate_constants,
-            separate_readers,
-        )
+        from linstereo_ros.backends import openvino_graph as rewrite
 
         model = self._core.read_model(job.onnx())
-        separate_constants(model)
+        rewrite.separate_constants(model)
+        rewrite.transpose_to_planes(model)
         if job.int8:
-            quantise(model, job.stage.network.ranges)
-        sources = [job.stage.inputs.index(name) for name in separate_readers(model)]
+            rewrite.quantise(model, job.stage.network.ranges)
+        sources = [job.stage.inputs.index(name) for name in rewrite.separate_readers(model)]
         options = {
             # Keeps the graph's own types. OpenVINO's bf16 mode would round the disparities too.
             "EXECUTION_MODE_HINT": "ACCURACY",

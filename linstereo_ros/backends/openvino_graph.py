@@ -10,6 +10,8 @@ from linstereo_ros.model.ranges import Ranges
 HEADROOM = 1.3  # over the recorded ranges
 NARROWEST = 1 / 16  # a channel's range, as a share of the layer's widest
 WEIGHT_LEVELS = 63  # without VNNI, x86 sums two products in 16 bits, which larger weights overflow
+KEEP_LAYOUT = ("Add", "Subtract", "Multiply", "Sigmoid", "Swish", "Interpolate")
+READ_PLANES = ("Reshape", "GatherElements", "Result")
 
 
 def separate_constants(model: Any) -> None:
@@ -67,3 +69,32 @@ def separate_readers(model: Any) -> list[str]:
                 model.add_parameters([twin])
                 sources.append(sources[index])
     return sources
+
+
+def transpose_to_planes(model: Any) -> None:
+    """Spells out the change from a convolution's layout, for the readers that need planes.
+
+    The reorder that OpenVINO would insert is up to four times slower on large images.
+    """
+    convolved = set()
+    for node in model.get_ordered_ops():
+        kind, sources = node.get_type_name(), [value.get_node() for value in node.input_values()]
+        if "Convolution" in kind or (
+            kind in KEEP_LAYOUT and any(source.get_name() in convolved for source in sources)
+        ):
+            convolved.add(node.get_name())
+            readers = node.output(0).get_target_inputs()
+            readers = [r for r in readers if r.get_node().get_type_name() in READ_PLANES]
+            shape = node.output(0).partial_shape
+            if readers and shape.is_static and len(shape) == 4 and shape[1].get_length() >= 16:
+                planes = _as_planes(node.output(0))
+                for reader in readers:
+                    reader.replace_source_output(planes)
+
+
+def _as_planes(values: Any) -> Any:
+    """The reshape between the two transpositions keeps them from being cancelled."""
+    batch, channels, height, width = values.shape
+    pixels = ops.transpose(values, [0, 2, 3, 1])
+    pixels = ops.reshape(pixels, [batch, width, height, channels], False)
+    return ops.reshape(ops.transpose(pixels, [0, 3, 1, 2]), list(values.shape), False).output(0)

@@ -14,8 +14,9 @@ SHARP = 0.15  # above the bins two away, which a plain wall never is
 
 def repeating(volume: Tensor) -> Tensor:
     """1 in and around such regions, else 0: [B, 1, H, W] at stride 16, from the stride-4 volume."""
-    scores = F.avg_pool2d(volume, 4).float()
-    bins = int(scores.shape[1])
+    batch, bins, height, width = (int(n) for n in volume.shape)
+    scores = F.avg_pool2d(volume.reshape(-1, 1, height, width), 4).float()
+    scores = scores.reshape(batch, bins, height // 4, width // 4)
     padded = F.pad(scores, (0, 0, 0, 0, 2, 2), value=-1)
     sharp = torch.maximum(padded[:, :-4], padded[:, 4:]) + SHARP
     best = (scores.amax(1, keepdim=True) - AS_GOOD).clamp(min=GOOD_MATCH)
