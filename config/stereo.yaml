@@ -9,7 +9,7 @@
     backend: "auto"
     # cpu, cuda or cuda:N. auto: CUDA if there is one.
     device: "auto"
-    # auto: FP16 on a GPU, and INT8 under OpenVINO on x86.
+    # auto: FP16 on a GPU; bf16 or INT8 under OpenVINO.
     precision: "auto"
     # CPU threads. 0: one per core.
     threads: 0

@@ -37,7 +37,7 @@ class MatcherSettings:
     backend: Backend = setting("auto", "What runs the network. auto: the fastest installed.")
     device: str = setting("auto", "cpu, cuda or cuda:N. auto: CUDA if there is one.")
     precision: Literal["auto", "fp32"] = setting(
-        "auto", "auto: FP16 on a GPU, and INT8 under OpenVINO on x86."
+        "auto", "auto: FP16 on a GPU; bf16 or INT8 under OpenVINO."
     )
     threads: int = setting(0, "CPU threads. 0: one per core.", (0, 256))
     max_disparity: int = setting(192, "Search range, in pixels at the working scale.", (16, 1024))

@@ -36,8 +36,9 @@ class Runner:
         self.network = checkpoint.load(self.path, settings.backbone_weights)[0].to(self.device)
         self.digest = checkpoint.identity(self.network)
         reduced = settings.precision == "auto"
+        # 16 bits come first: they speed up every layer, and integers only the costly ones.
+        self.half = self.runtime.half if reduced else None
         self._quantisable = reduced and self.runtime.int8 and bool(self.network.ranges)
-        self.half = self.runtime.half if reduced and not self._quantisable else None
         if settings.threads:
             torch.set_num_threads(settings.threads)
         self.serving = self.runtime.name  # what ran the last frame

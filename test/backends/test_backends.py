@@ -44,18 +44,26 @@ def test_each_back_end_agrees_with_torch(backend, device, real):
     assert matcher.backend == backend
 
 
-def test_openvinos_bf16_graphs_agree_on_any_processor(real):
-    matcher = StereoMatcher(backend="openvino", iterations=3, **SMALL)
-    matcher.runner.half = torch.bfloat16
+def openvino_with(half, **options):
+    """As on a processor that has this 16-bit type, or none."""
+    matcher = StereoMatcher(backend="openvino", **SMALL, **options)
+    matcher.runner.half = half
+    return matcher
+
+
+@pytest.mark.parametrize(("half", "precision"), [(torch.bfloat16, "bf16"), (None, "int8")])
+def test_openvinos_rounded_graphs_agree_on_any_processor(half, precision, real):
+    matcher = openvino_with(half, iterations=3)
     assert_agrees(matcher, real)
+    assert matcher.runner.precision == precision
 
 
-def test_openvino_is_exact_in_fp32_and_else_multiplies_integers(real, monkeypatch):
+def test_openvino_is_exact_in_fp32_and_without_bf16_multiplies_integers(real, monkeypatch):
     exact = StereoMatcher(backend="openvino", precision="fp32", iterations=3, **SMALL)
     assert np.percentile(np.abs(exact(*real[0]).disparity - real[1].disparity), 99) < 0.01
     assert exact.runner.precision == "fp32"
 
-    matcher, kernels = StereoMatcher(backend="openvino", **SMALL), []
+    matcher, kernels = openvino_with(None), []
     core = matcher.runner.runtime._core
     compile_model = core.compile_model
 
@@ -75,22 +83,23 @@ def test_openvino_is_exact_in_fp32_and_else_multiplies_integers(real, monkeypatc
     assert kernels.count("u8") + kernels.count("i8") > 30
 
 
-def test_integers_cost_no_accuracy_on_a_real_pair():
+def test_rounding_costs_no_accuracy_on_a_real_pair():
     scene = motorcycle()
 
-    def bad(backend):
-        found = StereoMatcher(backend=backend, device="cpu", **SMALL)(scene.left, scene.right)
+    def bad(matcher):
+        found = matcher(scene.left, scene.right)
         return (np.abs(found.disparity - scene.disparity) > 2).sum()
 
-    assert bad("openvino") < 1.03 * bad("torch")
+    most = 1.03 * bad(StereoMatcher(backend="torch", device="cpu", **SMALL))
+    assert bad(openvino_with(None)) < most and bad(openvino_with(torch.bfloat16)) < most
 
 
 def test_weights_without_ranges_run_whole_and_unrounded(real, tmp_path):
     network, steps = checkpoint.load(checkpoint.locate(None))
     checkpoint.save(tmp_path / "m", network, checkpoint.trained_part(network), steps)
-    matcher = StereoMatcher(model=tmp_path / "m", backend="openvino", iterations=3, **SMALL)
+    matcher = openvino_with(None, model=tmp_path / "m", iterations=3)
     assert_agrees(matcher, real)
-    assert matcher.runner.precision != "int8" and matcher.runner.network.levels == (3, 3)
+    assert matcher.runner.precision == "fp32" and matcher.runner.network.levels == (3, 3)
 
 
 def test_a_result_does_not_depend_on_the_frames_before(real):

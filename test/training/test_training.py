@@ -72,7 +72,7 @@ def test_a_scenes_views_agree_with_its_disparity(seed):
 def test_a_finished_run_has_the_ranges_for_8_bit_arithmetic(train, tmp_path):
     assert main(train("run", "--start-from", "shipped")) == 0
     matcher = StereoMatcher(model=tmp_path / "run/model.safetensors", max_disparity=64)
-    network = matcher.runner.network
+    network, matcher.runner.half = matcher.runner.network, None  # as without bf16
     assert set(network.ranges) == set(costly_layers(network))
     assert abs(np.median(matcher(*pair(8)).disparity) - 8) < 0.5
     assert (matcher.backend, matcher.runner.precision) == ("openvino", "int8")
