@@ -4,7 +4,9 @@ import os
 import platform
 import sys
 from collections.abc import Sequence
+from functools import cache
 from itertools import cycle
+from types import ModuleType
 from typing import Any
 
 import torch
@@ -14,17 +16,27 @@ from linstereo_ros.backends.runtime import Job, Runtime
 from linstereo_ros.backends.stages import Graph
 
 
+@cache
+def _openvino_and_core() -> tuple[ModuleType, Any]:
+    """One Core serves the process, and is never freed.
+
+    Each Core replaces its thread's signal stack. Freeing two out of order, or one on another
+    thread, leaves that stack unmapped, and the next Ctrl-C is a segmentation fault.
+    """
+    # Importing openvino sends a usage event, unless this package cannot be imported.
+    sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
+    import openvino
+
+    return openvino, openvino.Core()
+
+
 class OpenVino(Runtime):
     name, device_types = "openvino", ("cpu",)
     int8 = platform.machine().lower() in ("x86_64", "amd64")
 
     def __init__(self, device: torch.device, threads: int) -> None:
         super().__init__(device, threads)
-        # Importing openvino sends a usage event, unless this package cannot be imported.
-        sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
-        import openvino
-
-        self._openvino, self._core = openvino, openvino.Core()
+        self._openvino, self._core = _openvino_and_core()
         if "BF16" in self._core.get_property("CPU", "OPTIMIZATION_CAPABILITIES"):
             self.half = torch.bfloat16
 

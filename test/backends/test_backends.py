@@ -1,3 +1,4 @@
+import subprocess
 import sys
 
 import numpy as np
@@ -110,6 +111,24 @@ def test_a_result_does_not_depend_on_the_frames_before(real):
     np.testing.assert_array_equal(first.disparity, kept)
     matcher(*real[0][::-1])
     np.testing.assert_array_equal(matcher(*real[0]).disparity, kept)
+
+
+CTRL_C_AFTER_TWO_MATCHERS = """
+import gc, signal
+from linstereo_ros import StereoMatcher
+
+signal.signal(signal.SIGINT, lambda *_: print("handled"))
+matchers = [StereoMatcher(backend="openvino") for _ in range(2)]
+while matchers:
+    del matchers[0]
+    gc.collect()
+signal.raise_signal(signal.SIGINT)
+"""
+
+
+def test_ctrl_c_is_handled_after_matchers_are_dropped_oldest_first():
+    command = [sys.executable, "-c", CTRL_C_AFTER_TWO_MATCHERS]
+    assert subprocess.check_output(command, text=True, timeout=120) == "handled\n"
 
 
 def test_auto_takes_a_compiled_back_end():
