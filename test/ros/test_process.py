@@ -1,6 +1,7 @@
 """The node, the demo and the benchmark as processes."""
 
 import re
+import select
 import signal
 import subprocess
 import sys
@@ -59,9 +60,11 @@ def test_a_paused_subscriber_holds_nobody_up():
         with subprocess.Popen(command, stdout=subprocess.PIPE) as listener:
             try:
                 probe.warm_up(lambda: probe.inputs(*pair(), cameras()))
-                assert probe.wait(30, lambda: probe.count_subscribers(command[-1]) == 2)
-                probe.warm_up(lambda: probe.inputs(*pair(), cameras()))
-                assert listener.stdout.readline() == b"heard\n"
+                for _ in range(60):  # clouds sent before the node has found the listener miss it
+                    probe.exchange(probe.inputs(*pair(), cameras()), 2)
+                    if heard := select.select([listener.stdout], [], [], 0.5)[0]:
+                        break
+                assert heard and listener.stdout.readline() == b"heard\n"
                 listener.send_signal(signal.SIGSTOP)
                 for _ in range(12):  # more clouds than the shared memory holds
                     outputs = probe.exchange(probe.inputs(*pair(size=size), cameras(size)), 20)
