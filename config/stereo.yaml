@@ -15,7 +15,7 @@
     threads: 0
     # Search range, in pixels at the working scale.
     max_disparity: 192
-    # Refinement steps: 2 for real time, 8 for surveys.
+    # Refinement steps at the quality `balanced`.
     iterations: 2
     # Less confident pixels are unknown.
     confidence_threshold: 0.4
@@ -27,6 +27,8 @@
     plane_fit: true
     # Raise the contrast of a hazy or dim pair before matching it.
     stretch_contrast: true
+    # fast for a slow computer, best for surveys. The outputs keep their size.
+    quality: "balanced"
     # Pair images whose stamps differ.
     approximate_sync: false
     # The most they may differ, capped at half a frame. 0: half a frame.

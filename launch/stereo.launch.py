@@ -13,8 +13,8 @@ from launch.actions import DeclareLaunchArgument, ExecuteProcess, OpaqueFunction
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
-from linstereo_ros.dds import large_message_environment
-from linstereo_ros.files import require_new, shipped
+from linstereo_ros.common.files import require_new, shipped
+from linstereo_ros.ros.dds import large_message_environment
 from linstereo_ros.settings import BLOCK_MATCHER_PARAMETERS, NodeSettings, from_text
 
 SIDES = ("left", "right")

@@ -6,14 +6,14 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from linstereo_ros.depth import DepthFrame
+from linstereo_ros.camera.depth import DepthFrame
+from linstereo_ros.camera.geometry import Calibration, Rig, rig_of
+from linstereo_ros.camera.rectification import rectified
+from linstereo_ros.common.colour import grey
 from linstereo_ros.faults import Fault, first_line, warning
-from linstereo_ros.filters import grey
-from linstereo_ros.geometry import Calibration, Rig, rig_of
 from linstereo_ros.io.calibration import read_calibration
 from linstereo_ros.io.images import read_image
-from linstereo_ros.matcher import StereoMatcher, StereoResult, require_equal_sizes
-from linstereo_ros.rectification import rectified
+from linstereo_ros.matching.matcher import StereoMatcher, StereoResult, require_equal_sizes
 from linstereo_ros.settings import MatcherSettings, PipelineSettings
 
 Cameras = tuple[Calibration, Calibration]
@@ -108,9 +108,8 @@ class Pipeline:
     def _match(
         self, left: np.ndarray, right: np.ndarray, settings: PipelineSettings
     ) -> StereoResult:
-        self.matcher.settings = settings
         try:
-            return self.matcher(left, right)
+            return self.matcher(left, right, settings)
         except (MemoryError, RuntimeError, cv2.error) as error:
             seen = f"The {self.matcher.backend} back end failed on a frame ({first_line(error)})"
             cure = "If it ran out of memory, lower scale or max_disparity"

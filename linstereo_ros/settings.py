@@ -1,6 +1,6 @@
 """Every setting, stated once. The node's parameters, launch arguments and CLI flags follow it."""
 
-from dataclasses import Field, dataclass, field, fields
+from dataclasses import KW_ONLY, Field, dataclass, field, fields
 from typing import Any, Literal, get_args
 
 from linstereo_ros.faults import Fault
@@ -41,7 +41,7 @@ class MatcherSettings:
     )
     threads: int = setting(0, "CPU threads. 0: one per core.", (0, 256))
     max_disparity: int = setting(192, "Search range, in pixels at the working scale.", (16, 1024))
-    iterations: int = setting(2, "Refinement steps: 2 for real time, 8 for surveys.", (1, 32), True)
+    iterations: int = setting(2, "Refinement steps at the quality `balanced`.", (1, 32), True)
     confidence_threshold: float = setting(0.4, "Less confident pixels are unknown.", (0, 1), True)
     speckle_size: int = setting(
         100, "Islands of up to this many pixels are removed. 0: none.", (0, 100000), True
@@ -52,6 +52,13 @@ class MatcherSettings:
     )
     stretch_contrast: bool = setting(
         True, "Raise the contrast of a hazy or dim pair before matching it.", live=True
+    )
+    # Settings added since the first release are keyword-only, which keeps the others' places.
+    _: KW_ONLY
+    quality: Literal["fast", "balanced", "best"] = setting(
+        "balanced",
+        "fast for a slow computer, best for surveys. The outputs keep their size.",
+        live=True,
     )
 
     def __post_init__(self) -> None:

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from linstereo_ros.dds import local_environment
+from linstereo_ros.ros.dds import local_environment
 
 ROOT = Path(__file__).parents[1]
 os.environ.update(local_environment(), HF_HUB_DISABLE_TELEMETRY="1", ORT_DISABLE_TELEMETRY="1")

@@ -12,8 +12,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from linstereo_ros.io.messages import OUTPUTS
 from linstereo_ros.settings import NodeSettings, allowed
+from linstereo_ros.streams.messages import OUTPUTS
 
 REFERENCE = Path("docs/reference.md")
 
@@ -102,6 +102,6 @@ def test_any_recent_torch_satisfies_the_package():
 
 
 def test_bags_need_no_ros():
-    code = "import sys, linstereo_ros.offline, linstereo_ros.cli.bag; "
+    code = "import sys, linstereo_ros.recordings.bag_processor, linstereo_ros.cli.bag; "
     code += "print([m for m in sys.modules if m.startswith(('rclpy', 'sensor_msgs'))])"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"

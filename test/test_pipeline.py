@@ -5,13 +5,13 @@ import numpy as np
 import pytest
 from wall import SIZE, assert_at, cameras, floats, header, measure, pair, pipeline
 
-from linstereo_ros.alignment import misalignment
-from linstereo_ros.fault_board import FaultBoard
+from linstereo_ros.camera.alignment import misalignment
+from linstereo_ros.camera.geometry import Calibration, pinhole, rig_of
+from linstereo_ros.datasets.motorcycle import motorcycle
 from linstereo_ros.faults import Fault, Level, warning
-from linstereo_ros.geometry import Calibration, pinhole, rig_of
-from linstereo_ros.io.bag_writer import make
-from linstereo_ros.io.messages import Outputs
-from linstereo_ros.motorcycle import motorcycle
+from linstereo_ros.recordings.bag_writer import make
+from linstereo_ros.streams.fault_board import FaultBoard
+from linstereo_ros.streams.messages import Outputs
 
 
 def outputs(frame, colour=None):

@@ -6,11 +6,11 @@ import cv2
 import numpy as np
 
 from linstereo_ros.backends.parity import textured_pair
-from linstereo_ros.geometry import pinhole
-from linstereo_ros.io import messages
-from linstereo_ros.io.bag_writer import make
+from linstereo_ros.camera.geometry import pinhole
 from linstereo_ros.pipeline import Pipeline
+from linstereo_ros.recordings.bag_writer import make
 from linstereo_ros.settings import PipelineSettings
+from linstereo_ros.streams import messages
 
 SIZE = (160, 96)
 FAST = {"backend": "torch", "device": "cpu", "max_disparity": 64}

@@ -15,7 +15,7 @@ from torch import Tensor
 
 from linstereo_ros.backends.memory import release_memory
 from linstereo_ros.backends.stages import Stage
-from linstereo_ros.files import write_atomically
+from linstereo_ros.common.files import PACKAGE_FOLDER, write_atomically
 
 OPSET = 17  # the newest that TensorRT 8.6 reads
 
@@ -65,8 +65,9 @@ def cache_folder() -> Path:
 @cache
 def _source_digest() -> str:
     """Another release's graphs may compute something else from the same weights."""
-    here = Path(__file__).parent
-    sources = [here / "stages.py", *sorted((here.parent / "model").glob("*.py"))]
+    sources = sorted(
+        p for part in ("model", "backends") for p in (PACKAGE_FOLDER / part).rglob("*.py")
+    )
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
 
 

@@ -20,7 +20,7 @@ def release_memory() -> None:
 
 
 @contextmanager
-def thrifty() -> Iterator[None]:
+def prompt_release() -> Iterator[None]:
     """Large blocks go back as soon as they are freed, so that two threads do not each hoard them.
 
     That costs page faults. So it ends on the thresholds that glibc raises itself towards.

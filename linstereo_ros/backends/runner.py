@@ -11,7 +11,7 @@ import torch
 
 from linstereo_ros.backends.choice import choose_runtime
 from linstereo_ros.backends.export import with_examples
-from linstereo_ros.backends.memory import release_memory, thrifty
+from linstereo_ros.backends.memory import prompt_release, release_memory
 from linstereo_ros.backends.parity import check_parity, trial
 from linstereo_ros.backends.program import Prediction, Program
 from linstereo_ros.backends.runtime import Job
@@ -29,7 +29,9 @@ _log = logging.getLogger("linstereo_ros")
 
 class Runner:
     def __init__(self, settings: MatcherSettings, background: bool) -> None:
-        self.settings, self.background = settings, background
+        """Reads only the settings that cannot change while it runs."""
+        self.background, self.max_disparity = background, settings.max_disparity
+        self._may_fall_back = settings.backend == "auto"
         self.path = checkpoint.locate(settings.model)
         self.runtime = choose_runtime(settings)
         self.device = self.runtime.device
@@ -76,7 +78,7 @@ class Runner:
         else:
             seen = f"{label} was refused ({first_line(error)})"
             cure = "Try precision fp32, a lower scale, or another backend"
-            if self.settings.backend != "auto":
+            if not self._may_fall_back:
                 raise Fault("back end", seen, cure)
             notice = Fault("back end", f"{seen}; torch serves instead", cure, Level.WARN)
             if not self.background and not self.notices:
@@ -89,7 +91,7 @@ class Runner:
 
         def build() -> None:
             try:
-                with _BUILDING, thrifty() if self.background else nullcontext():
+                with _BUILDING, prompt_release() if self.background else nullcontext():
                     future.set_result(self._build(size))
             except Exception as error:  # each runtime has its own exception types
                 future.set_exception(error)
@@ -115,7 +117,7 @@ class Runner:
         # Tracing changes flags on the modules, so it gets its own while torch is serving.
         network = copy.deepcopy(self.network) if self.background else self.network
         int8 = self._compiled_precision == "int8"
-        stages = stages_of(network, self.settings.max_disparity, self.half)
+        stages = stages_of(network, self.max_disparity, self.half)
         reference = trial(Program(self._stages, {}, size, self.device), size)
         graphs = {}
         for stage, inputs, outputs in with_examples(stages, size, self.device):

@@ -6,13 +6,13 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from linstereo_ros.cli.options import add_settings, given_settings, stop_signal
-from linstereo_ros.fault_board import FaultBoard
+from linstereo_ros.common.files import require_new
+from linstereo_ros.common.mappings import from_mapping
 from linstereo_ros.faults import Fault
-from linstereo_ros.files import require_new
-from linstereo_ros.io.messages import OUTPUTS
-from linstereo_ros.io.topics import find_topics
-from linstereo_ros.records import from_mapping
 from linstereo_ros.settings import PipelineSettings
+from linstereo_ros.streams.fault_board import FaultBoard
+from linstereo_ros.streams.messages import OUTPUTS
+from linstereo_ros.streams.topics import find_topics
 
 QUEUE_SIZE = 100  # a recorder may write one camera seconds after the other
 
@@ -38,8 +38,8 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     from tqdm import tqdm
 
-    from linstereo_ros.io.bag_reader import BagReader
-    from linstereo_ros.io.bag_writer import BagWriter
+    from linstereo_ros.recordings.bag_reader import BagReader
+    from linstereo_ros.recordings.bag_writer import BagWriter
 
     require_new(args.target)
     given = {"queue_size": QUEUE_SIZE} | given_settings(args, PipelineSettings)
@@ -52,8 +52,10 @@ def run(args: Namespace) -> None:
         topics = find_topics(types, *named, args.rectify, not settings.left_calibration)
         print(f"Reading {' and '.join(topics.images)}")
 
-        from linstereo_ros.offline import BagProcessor  # loads torch, which takes seconds
         from linstereo_ros.pipeline import Pipeline
+        from linstereo_ros.recordings.bag_processor import (
+            BagProcessor,  # loads torch, which takes seconds
+        )
 
         board = FaultBoard(lambda level, text: tqdm.write(f"{level.name}: {text}", sys.stderr))
         outputs = list(dict.fromkeys(args.outputs))

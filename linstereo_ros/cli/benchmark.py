@@ -6,11 +6,11 @@ from typing import get_args
 
 from tqdm import tqdm
 
-from linstereo_ros.benchmarks.common import machine
 from linstereo_ros.cli.options import add_settings, given_settings, image_size, positive
-from linstereo_ros.records import from_mapping
+from linstereo_ros.common.mappings import from_mapping
+from linstereo_ros.common.tables import table
+from linstereo_ros.evaluation.benchmarks.common import machine
 from linstereo_ros.settings import Backend, MatcherSettings
-from linstereo_ros.tables import table
 
 SIZES = [(320, 240), (640, 480), (1280, 720), (2048, 1536)]
 PARTS = ("matchers", "node", "soak", "updaters")
@@ -34,7 +34,7 @@ def run(args: Namespace) -> None:
     for_node = options | {"iterations": args.steps[0], "backend": (args.backends or ["auto"])[0]}
     print(machine(), flush=True)
     if "matchers" in parts:
-        from linstereo_ros.benchmarks.matchers import installed_backends, time_matchers
+        from linstereo_ros.evaluation.benchmarks.matchers import installed_backends, time_matchers
 
         backends, sizes = (
             args.backends or installed_backends(options),
@@ -45,20 +45,20 @@ def run(args: Namespace) -> None:
         ]
         print(f"\nThe matcher, with its stages in ms\n\n{table(rows)}", flush=True)
     if "node" in parts:
-        from linstereo_ros.benchmarks.node import time_node
+        from linstereo_ros.evaluation.benchmarks.node import time_node
 
         rows = [time_node(size, args.frames, for_node) for size in args.sizes or SIZES[1:2]]
         print(
             f"\nThe node, from publishing to receiving disparity, depth and cloud\n\n{table(rows)}"
         )
     if "soak" in parts:
-        from linstereo_ros.benchmarks.node import soak
+        from linstereo_ros.evaluation.benchmarks.node import soak
 
         result = soak((args.sizes or SIZES[1:])[0], args.minutes, for_node)
         print(f"\nThe soak\n\n{table([{'figure': k, 'value': v} for k, v in result.items()])}")
     if "updaters" in parts:
         from linstereo_ros.backends.devices import choose_device
-        from linstereo_ros.benchmarks.updaters import time_updaters
+        from linstereo_ros.evaluation.benchmarks.updaters import time_updaters
 
         rows = list(
             time_updaters(args.sizes or SIZES[:3], args.frames, choose_device(settings.device))

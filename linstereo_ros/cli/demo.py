@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from linstereo_ros import pictures
 from linstereo_ros.cli.options import add_settings, given_settings
+from linstereo_ros.common.files import fresh, require_new
+from linstereo_ros.datasets.motorcycle import Motorcycle, motorcycle
 from linstereo_ros.evaluation import sgbm
 from linstereo_ros.faults import Fault
-from linstereo_ros.files import fresh, require_new
+from linstereo_ros.io import pictures
 from linstereo_ros.io.formats import write_png
-from linstereo_ros.io.pairing import stamp_of
-from linstereo_ros.motorcycle import Motorcycle, motorcycle
 from linstereo_ros.settings import MatcherSettings
+from linstereo_ros.streams.pairing import stamp_of
 
 FRAMES = 15
 TOPICS = ("disparity", "depth/image_rect", "depth/camera_info", "points2")
@@ -86,7 +86,7 @@ def _report(scene: Motorcycle, messages: dict[str, Any], folder: Path) -> None:
 
 
 def _record(messages: dict[str, Any], path: Path) -> None:
-    from linstereo_ros.io.bag_writer import BagWriter
+    from linstereo_ros.recordings.bag_writer import BagWriter
     from linstereo_ros.ros.factory import serialised
 
     with BagWriter(path) as bag:

@@ -9,16 +9,16 @@ import numpy as np
 from tqdm import tqdm
 
 from linstereo_ros.cli.options import add_settings, given_settings, positive
+from linstereo_ros.common.files import require_new
+from linstereo_ros.common.tables import table
 from linstereo_ros.datasets.layouts import find_pairs
 from linstereo_ros.datasets.pairs import LabelledPair
 from linstereo_ros.evaluation import metrics, sgbm
-from linstereo_ros.files import require_new
 from linstereo_ros.io.formats import write_png
 from linstereo_ros.settings import MatcherSettings
-from linstereo_ros.tables import table
 
 if TYPE_CHECKING:
-    from linstereo_ros.matcher import StereoMatcher
+    from linstereo_ros.matching.matcher import StereoMatcher
 
 Scores = dict[tuple[str, str], dict[str, float]]  # by the table's title and the matcher
 ALL, OCCLUDED, KEPT = (
@@ -69,7 +69,7 @@ def run(args: Namespace) -> None:
         require_new(args.pictures)
     sets = [(folder.resolve().name, find_pairs(folder)) for folder in args.folders]
 
-    from linstereo_ros.matcher import StereoMatcher  # loads torch, which takes seconds
+    from linstereo_ros.matching.matcher import StereoMatcher  # loads torch, which takes seconds
 
     options = given_settings(args, MatcherSettings)
     options.setdefault("backend", "torch")  # the others compile for each size

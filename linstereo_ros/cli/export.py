@@ -4,9 +4,9 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from linstereo_ros.cli.options import add_settings, given_settings, image_size
+from linstereo_ros.common.files import require_new, write_atomically
+from linstereo_ros.common.mappings import from_mapping
 from linstereo_ros.faults import Fault
-from linstereo_ros.files import require_new, write_atomically
-from linstereo_ros.records import from_mapping
 from linstereo_ros.settings import MatcherSettings
 
 UNUSED = (
@@ -17,6 +17,7 @@ UNUSED = (
     "speckle_range",
     "plane_fit",
     "stretch_contrast",
+    "quality",
 )
 
 

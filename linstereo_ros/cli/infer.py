@@ -7,17 +7,16 @@ from pathlib import Path
 
 import numpy as np
 
-from linstereo_ros import pictures
-from linstereo_ros.alignment import misalignment
+from linstereo_ros.camera.alignment import misalignment
+from linstereo_ros.camera.depth import DepthFrame
+from linstereo_ros.camera.geometry import pinhole
 from linstereo_ros.cli.options import add_settings, given_settings
-from linstereo_ros.depth import DepthFrame
+from linstereo_ros.common.files import fresh, require_new
+from linstereo_ros.common.mappings import from_mapping
 from linstereo_ros.faults import Fault
-from linstereo_ros.files import fresh, require_new
-from linstereo_ros.geometry import pinhole
-from linstereo_ros.io import formats
+from linstereo_ros.io import formats, pictures
 from linstereo_ros.io.calibration import read_middlebury
 from linstereo_ros.io.images import read_image
-from linstereo_ros.records import from_mapping
 from linstereo_ros.settings import PipelineSettings
 
 FOR_STREAMS = (

@@ -4,8 +4,8 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import replace
 from pathlib import Path
 
+from linstereo_ros.common.mappings import from_mapping
 from linstereo_ros.io.text import read_yaml
-from linstereo_ros.records import from_mapping
 
 
 def configure(parser: ArgumentParser) -> None:

@@ -9,6 +9,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from linstereo_ros.common.colour import as_rgb
 from linstereo_ros.datasets import squid
 from linstereo_ros.datasets.pairs import Entry, LabelledPair, known_only
 from linstereo_ros.faults import Fault
@@ -16,7 +17,6 @@ from linstereo_ros.io.calibration import read_middlebury
 from linstereo_ros.io.formats import read_fixed_point, read_pfm
 from linstereo_ros.io.images import read_image
 from linstereo_ros.io.text import read_text
-from linstereo_ros.pictures import as_rgb
 
 # Given a left image's path: what reads its pair, or None if it has no ground truth.
 Loader = Callable[[Path], Callable[[], LabelledPair] | None]

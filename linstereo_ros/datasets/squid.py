@@ -11,11 +11,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from linstereo_ros.common.colour import as_rgb, grey
 from linstereo_ros.datasets.pairs import LabelledPair, known_only
 from linstereo_ros.faults import Fault
-from linstereo_ros.filters import grey
 from linstereo_ros.io.images import read_image
-from linstereo_ros.pictures import as_rgb
 
 FEWEST_MATCHES = 30
 UNDISTORTED = np.zeros(5)

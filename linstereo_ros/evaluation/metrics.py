@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from linstereo_ros import pictures
 from linstereo_ros.datasets.pairs import LabelledPair
+from linstereo_ros.io import pictures
 
 KEPT_SHARES = (100, 90, 80, 70, 50)
 BAD = 2  # px, for the scores that name no threshold

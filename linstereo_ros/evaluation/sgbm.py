@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from linstereo_ros.filters import grey
+from linstereo_ros.common.colour import grey
 
 
 def _matcher(disparities: int, mode: int) -> cv2.StereoSGBM:

@@ -1,1 +1,1 @@
-"""Images, calibration, pairing, messages and bags. Nothing here imports rclpy."""
+"""Files: images, calibrations, clouds and pictures."""

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from linstereo_ros.camera.geometry import Calibration, pinhole
 from linstereo_ros.faults import Fault
-from linstereo_ros.geometry import Calibration, pinhole
 from linstereo_ros.io.text import read_text, read_yaml
 
 # A field's name in camera_calibration's YAML, and in a dump of the message.

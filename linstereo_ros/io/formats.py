@@ -6,8 +6,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from linstereo_ros.common.files import write_atomically
 from linstereo_ros.faults import Fault
-from linstereo_ros.files import write_atomically
 
 
 def read_pfm(path: Path) -> np.ndarray:

@@ -15,7 +15,7 @@ from linstereo_ros.model.layers import (
     constant,
     conv,
     enlarge,
-    rectified,
+    with_relu,
 )
 
 DETAIL_WIDTH = 16
@@ -61,7 +61,7 @@ class Stem(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.conv = rectified(conv(4, DETAIL_WIDTH, 4, 2))
+        self.conv = with_relu(conv(4, DETAIL_WIDTH, 4, 2))
 
     def forward(self, images: Tensor) -> Tensor:
         return self.conv(channels_last(torch.cat([images, local_contrast(images)], 1)))
@@ -75,11 +75,11 @@ class CompactBackbone(nn.Module):
         widths = architecture.feature_widths
         self.stem = Stem()
         self.down = nn.ModuleList(
-            nn.Sequential(rectified(conv(before, width, 3, 2)), Residual(width))
+            nn.Sequential(with_relu(conv(before, width, 3, 2)), Residual(width))
             for before, width in zip((DETAIL_WIDTH, *widths), widths, strict=False)
         )
         self.lateral = nn.ModuleList(conv(widths[i + 1], widths[i], 1) for i in range(2))
-        self.fuse = nn.ModuleList(rectified(conv(width, width)) for width in widths[:2])
+        self.fuse = nn.ModuleList(with_relu(conv(width, width)) for width in widths[:2])
 
     def forward(self, images: Tensor) -> Features:
         maps, detail, _ = self.describe(images)

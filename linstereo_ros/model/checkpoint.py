@@ -11,12 +11,12 @@ import torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
+from linstereo_ros.common.files import shipped, write_atomically
+from linstereo_ros.common.mappings import from_mapping
 from linstereo_ros.faults import Fault, first_line
-from linstereo_ros.files import shipped, write_atomically
 from linstereo_ros.model.architecture import Architecture
 from linstereo_ros.model.network import LinStereo, build
 from linstereo_ros.model.ranges import Ranges, costly_layers
-from linstereo_ros.records import from_mapping
 
 FORMAT_VERSION = 2
 _CURE = "Give a model written by `linstereo train`, or reinstall to restore the shipped one"

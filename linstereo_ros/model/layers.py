@@ -27,7 +27,7 @@ def depthwise(width: int, size: int = 3) -> nn.Conv2d:
     return nn.Conv2d(width, width, size, padding=size // 2, groups=width)
 
 
-def rectified(layer: nn.Conv2d | nn.Conv3d) -> nn.Sequential:
+def with_relu(layer: nn.Conv2d | nn.Conv3d) -> nn.Sequential:
     """The layer and a ReLU, initialised to keep the signal's size without a normalisation."""
     nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
     if layer.bias is not None:
@@ -63,7 +63,7 @@ def squash(x: Tensor) -> Tensor:
 class Residual(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.body = nn.Sequential(rectified(conv(width, width)), conv(width, width))
+        self.body = nn.Sequential(with_relu(conv(width, width)), conv(width, width))
 
     def forward(self, x: Tensor) -> Tensor:
         return x + self.body(x)

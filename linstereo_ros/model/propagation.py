@@ -53,10 +53,10 @@ class Propagation(nn.Module):
         batch, _, height, width = (int(n) for n in disparity.shape)
         # Channels move to the batch axis, where runtimes keep them as planes and shift them fast.
         steering = self.steer(decoded).float().transpose(0, 1).reshape(-1, 1, height, width)
-        sure, wary, onward = steering.chunk(3)
+        sure, edge_penalty, onward = steering.chunk(3)
         looks = self.look(context).float().contiguous().reshape(-1, 1, height, width)
         unlike = (neighbours(looks, REACHES) - looks).abs().reshape(batch, LOOKS, -1).sum(1)
-        doubt = wary / LOOKS * unlike.reshape(batch, -1, height, width)
+        doubt = edge_penalty / LOOKS * unlike.reshape(batch, -1, height, width)
         appeal = torch.cat([sure, neighbours(sure, REACHES) - doubt], 1)
         weights = (choice.float() + 2 * appeal).softmax(1)
         disparity = disparity + (weights * steps).sum(1, keepdim=True)

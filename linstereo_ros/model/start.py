@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from linstereo_ros.model.layers import channels_last, conv, enlarge, rectified
+from linstereo_ros.model.layers import channels_last, conv, enlarge, with_relu
 
 
 class _Conv3d(nn.Conv3d):
@@ -29,7 +29,7 @@ class _Conv3d(nn.Conv3d):
 
 
 def _conv3d(inputs: int, outputs: int, stride: int = 1) -> nn.Module:
-    return rectified(_Conv3d(inputs, outputs, 3, stride, 1))
+    return with_relu(_Conv3d(inputs, outputs, 3, stride, 1))
 
 
 class LearnedStart(nn.Module):

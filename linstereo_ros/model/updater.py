@@ -14,9 +14,9 @@ from linstereo_ros.model.layers import (
     conv,
     depthwise,
     enlarge,
-    rectified,
     squash,
     tanh,
+    with_relu,
 )
 from linstereo_ros.model.propagation import REACHES, Propagation, neighbours, visibility
 
@@ -101,7 +101,7 @@ class Refinement(nn.Module):
         evidence = (matching + 2 * candidates + 5, matching + 5, matching + 5)
         self.updaters: Any = nn.ModuleList(Updater(i, evidence[i], architecture) for i in range(3))
         width = architecture.hidden_widths[0]
-        self.head = nn.Sequential(depthwise(width), rectified(conv(width, width, 1)))
+        self.head = nn.Sequential(depthwise(width), with_relu(conv(width, width, 1)))
         self.choice = conv(width, candidates + 1, 1)
         self.residual = conv(width, 1, 1)
         self.trust = nn.Parameter(torch.ones(1))

@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from linstereo_ros.model.backbone import DETAIL_WIDTH
-from linstereo_ros.model.layers import channels_last, conv, rectified, squash
+from linstereo_ros.model.layers import channels_last, conv, squash, with_relu
 from linstereo_ros.model.propagation import neighbours, visibility
 
 
@@ -17,7 +17,7 @@ class Upsampler(nn.Module):
         self.shape = conv(6, 32, 1)
         self.detail = conv(DETAIL_WIDTH, 32, 4, 2)
         self.state = conv(hidden_width, 32, 1)
-        self.mix = rectified(conv(32, 32))
+        self.mix = with_relu(conv(32, 32))
         self.weights = nn.Linear(32, 9 * 16, bias=False)
         self.confidence = conv(32, 16, 1)
 

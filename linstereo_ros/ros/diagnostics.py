@@ -8,13 +8,13 @@ from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 
-from linstereo_ros.fault_board import FaultBoard
 from linstereo_ros.faults import Level
-from linstereo_ros.matcher import StereoMatcher
+from linstereo_ros.matching.matcher import StereoMatcher
 from linstereo_ros.ros.factory import status
 from linstereo_ros.ros.inputs import Inputs
 from linstereo_ros.ros.processor import RESTING, Processor
 from linstereo_ros.ros.worker import PROCESSED, Worker
+from linstereo_ros.streams.fault_board import FaultBoard
 
 # The component that shows each cause. The rest belong to "input".
 COMPONENTS = {
@@ -102,14 +102,8 @@ class Diagnostics:
         }
 
     def _model(self) -> dict[str, Any]:
-        runner, recent = self._matcher.runner, self._processor.recent
-        values: dict[str, Any] = {
-            "model": runner.path,
-            "backend": runner.serving,
-            "device": runner.device,
-            "precision": runner.precision,
-        }
-        if runner.network.prior and recent:
+        values: dict[str, Any] = dict(self._matcher.description)
+        if (recent := self._processor.recent) and "prior_inliers" in recent[-1]:
             values |= {name: recent[-1][name] for name in ("prior_inliers", "prior_ms")}
             values["prior_fallbacks"] = self._processor.prior_fallbacks
         return values

@@ -1,4 +1,4 @@
-"""rclpy's message classes, for `io.messages`."""
+"""rclpy's message classes, for `streams.messages`."""
 
 from functools import cache
 from importlib import import_module

@@ -10,16 +10,16 @@ from typing import Any
 from rclpy.node import Node
 from rclpy.qos import QoSCompatibility, ReliabilityPolicy, qos_check_compatible
 
+from linstereo_ros.camera.geometry import Calibration
 from linstereo_ros.faults import Fault, warning
-from linstereo_ros.geometry import Calibration
 from linstereo_ros.io.calibration import from_message
-from linstereo_ros.io.messages import COMPRESSED, IMAGE, INFO
-from linstereo_ros.io.pairing import SIDES, Frame, Pair, Pairer, stamp_of
-from linstereo_ros.io.upstream import installed_seams
 from linstereo_ros.pipeline import Cameras
 from linstereo_ros.ros import qos
 from linstereo_ros.ros.factory import message_class
 from linstereo_ros.settings import NodeSettings
+from linstereo_ros.streams.messages import COMPRESSED, IMAGE, INFO
+from linstereo_ros.streams.pairing import SIDES, Frame, Pair, Pairer, stamp_of
+from linstereo_ros.streams.upstream import installed_adapters
 
 PATIENCE = 2.0  # seconds of silence, or three frames if that is longer
 LONGEST_DELAY = 1.0  # seconds from stamp to receipt; more is taken for a clock offset
@@ -47,7 +47,7 @@ class Inputs:
         self._compressed = settings.image_transport == "compressed"
         self._cameras: list[Calibration | None] = list(files or (None, None))
         self._colours: deque[Any] = deque(maxlen=16)
-        self.pairer = Pairer(settings, installed_seams().synchroniser)
+        self.pairer = Pairer(settings, installed_adapters().synchroniser)
         self.clock_offset = 0.0
         # Callbacks run in this order, so an image finds the calibration that came with it.
         self.infos = [] if files else [self._subscribe_info(side) for side in range(2)]

@@ -5,9 +5,7 @@ from typing import Any
 
 from rclpy.node import Node
 
-from linstereo_ros.fault_board import FaultBoard
 from linstereo_ros.faults import Level
-from linstereo_ros.io.upstream import installed_seams
 from linstereo_ros.pipeline import Pipeline
 from linstereo_ros.ros import parameters
 from linstereo_ros.ros.diagnostics import Diagnostics
@@ -16,6 +14,8 @@ from linstereo_ros.ros.outputs import Publishers
 from linstereo_ros.ros.processor import Processor
 from linstereo_ros.ros.worker import Worker
 from linstereo_ros.settings import NodeSettings
+from linstereo_ros.streams.fault_board import FaultBoard
+from linstereo_ros.streams.upstream import installed_adapters
 
 
 class StereoNode(Node):
@@ -24,10 +24,10 @@ class StereoNode(Node):
         self.settings = parameters.declare(self)
         self.pipeline = Pipeline(self.settings, background=True)
         matcher, board = self.pipeline.matcher, FaultBoard(self._log)
-        libraries = ", ".join(installed_seams().libraries) or "none"
+        libraries = ", ".join(installed_adapters().libraries) or "none"
         self.get_logger().info(
-            f"Model {matcher.runner.path} on {matcher.backend} ({matcher.device}, "
-            f"{matcher.runner.precision}). ROS helper libraries in use: {libraries}"
+            "Model {model} on {backend} ({device}, {precision}). ".format(**matcher.description)
+            + f"ROS helper libraries in use: {libraries}"
         )
         self._worker = Worker(lambda pair: self._processor(pair), self._reason_to_hold)
         self._inputs = Inputs(

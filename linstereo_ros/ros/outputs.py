@@ -6,9 +6,9 @@ from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.node import Node
 
 from linstereo_ros.faults import Level
-from linstereo_ros.io.messages import OUTPUTS
 from linstereo_ros.ros import qos
 from linstereo_ros.ros.factory import message_class, status
+from linstereo_ros.streams.messages import OUTPUTS
 
 TIMING = "~/timing"
 

@@ -8,8 +8,8 @@ from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 
+from linstereo_ros.common.mappings import from_mapping
 from linstereo_ros.faults import Fault
-from linstereo_ros.records import from_mapping
 from linstereo_ros.settings import BLOCK_MATCHER_PARAMETERS, NodeSettings, allowed
 
 

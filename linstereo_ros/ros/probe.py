@@ -17,13 +17,13 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
-from linstereo_ros.dds import local_environment
+from linstereo_ros.camera.geometry import Calibration
 from linstereo_ros.faults import Fault
-from linstereo_ros.geometry import Calibration
-from linstereo_ros.io import messages
-from linstereo_ros.io.pairing import SIDES, stamp_of
 from linstereo_ros.ros import qos
+from linstereo_ros.ros.dds import local_environment
 from linstereo_ros.ros.factory import make, message_class
+from linstereo_ros.streams import messages
+from linstereo_ros.streams.pairing import SIDES, stamp_of
 
 DIAGNOSTICS = "diagnostic_msgs/msg/DiagnosticArray"
 TIMING = "linstereo/timing"

@@ -8,18 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from linstereo_ros.alignment import misalignment
-from linstereo_ros.fault_board import FaultBoard
+from linstereo_ros.camera.alignment import misalignment
 from linstereo_ros.faults import Fault, first_line, warning
 from linstereo_ros.io.images import decode
-from linstereo_ros.io.messages import Outputs, header_message
-from linstereo_ros.io.pairing import Pair
-from linstereo_ros.io.upstream import installed_seams
 from linstereo_ros.pipeline import Pipeline, Views, resized
 from linstereo_ros.ros.factory import make
 from linstereo_ros.ros.inputs import Inputs
 from linstereo_ros.ros.outputs import TIMING, Publishers
 from linstereo_ros.ros.worker import PROCESSED
+from linstereo_ros.streams.fault_board import FaultBoard
+from linstereo_ros.streams.messages import Outputs, header_message
+from linstereo_ros.streams.pairing import Pair
+from linstereo_ros.streams.upstream import installed_adapters
 
 RESTING = "no subscriber"
 RESTING_CHECK_SECONDS = 0.5
@@ -36,7 +36,7 @@ class Processor:
             publishers,
             board,
         )
-        self._seams = installed_seams()
+        self._adapters = installed_adapters()
         self._cloud: dict[tuple[int, ...], Any] = {}
         self._checker = ThreadPoolExecutor(1, "feature check")
         self._checked = self._features_checked = -np.inf
@@ -72,7 +72,7 @@ class Processor:
         stages = {f"{stage}_ms": ms for stage, ms in result.stage_ms.items()}
         header, faults = header_message(make, pair[0].stamp, views.frame_id), list(views.faults)
         colour = partial(self._colour, pair[0].stamp, views, faults)
-        outputs = Outputs(make, header, frame, colour, self._seams.cloud, self._cloud)
+        outputs = Outputs(make, header, frame, colour, self._adapters.cloud, self._cloud)
         # All are built first: sending one wakes DDS and its subscribers, which take the cores.
         messages = {topic: outputs[topic] for topic in topics if topic != TIMING}
         built = time.monotonic()
@@ -95,13 +95,13 @@ class Processor:
         self.valid_share = frame.valid_share
         self.prior_fallbacks += result.counts.get("prior_fallback", 0)
         self._board.report("frame", faults)
-        self._board.report("engine", self._pipeline.matcher.runner.notices)
+        self._board.report("engine", self._pipeline.matcher.notices)
         self._check_features(views)
         return PROCESSED
 
     def _prepare(self, pair: Pair) -> Views:
-        left = decode(pair[0].message, "left image", self._seams.rows)
-        right = decode(pair[1].message, "right image", self._seams.rows)
+        left = decode(pair[0].message, "left image", self._adapters.rows)
+        right = decode(pair[1].message, "right image", self._adapters.rows)
         cameras = self._inputs.cameras()
         assert cameras, "the worker holds a pair until there is a calibration"
         return self._pipeline.prepare(left, right, cameras, pair[0].message.header.frame_id)
@@ -109,7 +109,7 @@ class Processor:
     def _colour(self, stamp: int, views: Views, faults: list[Fault]) -> np.ndarray:
         if (message := self._inputs.colour(stamp)) is not None:
             try:
-                image = decode(message, "colour image", self._seams.rows)
+                image = decode(message, "colour image", self._adapters.rows)
                 return resized(image, (views.rig.width, views.rig.height))
             except Fault as fault:
                 faults.append(warning(fault.cause, fault.seen, "The left image colours the cloud"))
@@ -117,7 +117,12 @@ class Processor:
 
     def _check_features(self, views: Views) -> None:
         def check() -> None:
-            self._board.report("features", misalignment(views.left, views.right, views.rig.offset))
+            try:
+                faults = misalignment(views.left, views.right, views.rig.offset)
+            except Exception as error:  # nobody waits for this thread's result
+                seen = f"The check for swapped views failed with {type(error).__name__}"
+                faults = [warning("internal error", f"{seen}: {first_line(error)}", "Report it")]
+            self._board.report("features", faults)
 
         if time.monotonic() > self._features_checked + FEATURE_CHECK_SECONDS:
             self._features_checked = time.monotonic()

@@ -4,7 +4,7 @@ import threading
 from collections import Counter
 from collections.abc import Callable
 
-from linstereo_ros.io.pairing import Pair
+from linstereo_ros.streams.pairing import Pair
 
 PROCESSED = "processed"
 POLL_SECONDS = 0.005

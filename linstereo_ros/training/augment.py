@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from linstereo_ros.contrast import stretched
+from linstereo_ros.matching.contrast import stretched
 from linstereo_ros.training.foreground import intrude, string_ropes
 from linstereo_ros.training.scenes.render import Scene
 from linstereo_ros.training.scenes.textures import log_uniform, smooth_noise
@@ -94,7 +94,7 @@ def _has_signal(view: np.ndarray, noise: float) -> np.ndarray:
     return cv2.dilate(textured.view(np.uint8), np.ones((61, 61), np.uint8)) > 0
 
 
-def _record(rng: Generator, views: list[np.ndarray], noise: float) -> list[np.ndarray]:
+def _capture(rng: Generator, views: list[np.ndarray], noise: float) -> list[np.ndarray]:
     """Sensor noise, sharpening, clipping and compression."""
     grey = np.array_equal(views[0][..., 0], views[0][..., 1])
     channels = 1 if grey or rng.random() < 0.3 else 3
@@ -146,7 +146,7 @@ def augment(rng: Generator, scene: Scene, size: tuple[int, int]) -> Sample:
         noise = log_uniform(rng, 0.3, 4)
     views = expose(rng, views)
     visible = known & seen_from_right(*disparities) & _has_signal(views[0], noise)
-    left, right = _record(rng, views, noise)
+    left, right = _capture(rng, views, noise)
 
     clipped = [
         cv2.erode(cv2.inRange(v, (254,) * 3, (255,) * 3), np.ones((7, 7))) for v in (left, right)

@@ -17,8 +17,8 @@ from torch import distributed, nn
 from torch.utils.data import DataLoader, Dataset
 from tqdm import tqdm
 
+from linstereo_ros.common.files import require_new
 from linstereo_ros.faults import Fault
-from linstereo_ros.files import require_new
 from linstereo_ros.model import checkpoint
 from linstereo_ros.model.network import LinStereo, build
 from linstereo_ros.model.ranges import Ranges, measure

@@ -31,7 +31,7 @@ def robust(error: Tensor) -> Tensor:
     return (1.5 * error.abs()).log1p() + 0.03 * error.abs()
 
 
-def overlooking(error: Tensor) -> Tensor:
+def too_far_penalty(error: Tensor) -> Tensor:
     """Extra for a pixel put well behind its surface: shaving an obstacle is the worse mistake."""
     return 0.55 * robust((-error - 1).relu())
 
@@ -138,7 +138,7 @@ class Objective(nn.Module):
                 for w, state in zip(weights, states, strict=True)
             ]
             miss = disparity - batch.disparity
-            terms.append(1.5 * masked_mean(robust(miss) + overlooking(miss), pixels))
+            terms.append(1.5 * masked_mean(robust(miss) + too_far_penalty(miss), pixels))
             terms.append(0.6 * bin_entropy(evidence.belief, truth, known))
             terms.append(mismatching(volumes, truth, visible))
 

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from linstereo_ros.model.start import LearnedStart
 from linstereo_ros.model.updater import GatedPala
 
-RECTIFIED_LIMIT = 1.25  # standard deviations below zero: a tenth of the values still pass
+RELU_LIMIT = 1.25  # standard deviations below zero: a tenth of the values still pass
 SQUASHED_LIMIT = 2.5
 
 
@@ -24,7 +24,7 @@ def _channel_means(x: Tensor) -> Tensor:
 
 def _shut(x: Tensor) -> Tensor:
     spread = x.detach()[..., ::3, ::3].transpose(0, 1).flatten(1).float().std(1, correction=0)
-    return -_channel_means(x) / (spread + 0.05) - RECTIFIED_LIMIT
+    return -_channel_means(x) / (spread + 0.05) - RELU_LIMIT
 
 
 def _saturated(x: Tensor) -> Tensor:

@@ -11,9 +11,9 @@ from linstereo_ros import StereoMatcher
 from linstereo_ros.backends.cpu_runtimes import OnnxRuntime
 from linstereo_ros.backends.export import cache_folder
 from linstereo_ros.cli import main
+from linstereo_ros.datasets.motorcycle import motorcycle
 from linstereo_ros.faults import Fault
 from linstereo_ros.model import checkpoint
-from linstereo_ros.motorcycle import motorcycle
 
 SMALL = {"max_disparity": 64}
 ON_GPU = [

@@ -19,10 +19,10 @@ from wall import (
 )
 
 from linstereo_ros.cli import main
-from linstereo_ros.io.bag_writer import LATCHED, TYPES, BagWriter, make
-from linstereo_ros.io.messages import info_message
-from linstereo_ros.io.pairing import stamp_of
 from linstereo_ros.pipeline import Pipeline
+from linstereo_ros.recordings.bag_writer import LATCHED, TYPES, BagWriter, make
+from linstereo_ros.streams.messages import info_message
+from linstereo_ros.streams.pairing import stamp_of
 
 DEPTH = "/rov/depth/image_rect"
 STORAGES = pytest.mark.parametrize("mcap", [True, False], ids=["mcap", "sqlite3"])

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from wall import SIZE, calibration_yaml, cameras
 
+from linstereo_ros.camera.geometry import rig_of
 from linstereo_ros.faults import Fault
-from linstereo_ros.geometry import rig_of
 from linstereo_ros.io.calibration import read_calibration, read_middlebury
 
 CLEAN = calibration_yaml(cameras()[1])

@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from wall import assert_at, compressed, image, measure, packed, pair
 
+from linstereo_ros.common.colour import grey
 from linstereo_ros.faults import Fault
-from linstereo_ros.filters import grey
 from linstereo_ros.io.images import LAYOUTS, decode
 
 

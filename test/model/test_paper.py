@@ -11,12 +11,12 @@ from wall import pair
 from linstereo_ros.backends.export import to_onnx
 from linstereo_ros.backends.stages import Backbone
 from linstereo_ros.backends.tensorrt_runtime import build_engine
+from linstereo_ros.datasets.motorcycle import motorcycle
 from linstereo_ros.faults import Fault
 from linstereo_ros.model import da3
 from linstereo_ros.model.architecture import Architecture
 from linstereo_ros.model.network import build
 from linstereo_ros.model.prior import DepthPrior
-from linstereo_ros.motorcycle import motorcycle
 
 
 def tensors(*images):

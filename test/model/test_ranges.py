@@ -1,9 +1,9 @@
 import torch
 from torch import nn
 
+from linstereo_ros.datasets.motorcycle import motorcycle
 from linstereo_ros.model import checkpoint
 from linstereo_ros.model.ranges import measure
-from linstereo_ros.motorcycle import motorcycle
 
 
 def test_ranges_are_by_channel_and_only_for_dense_windows():

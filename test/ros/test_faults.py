@@ -6,8 +6,8 @@ import numpy as np
 from rclpy.qos import qos_profile_sensor_data
 from wall import assert_at, cameras, pair
 
-from linstereo_ros.io import messages
 from linstereo_ros.ros.factory import make, message_class
+from linstereo_ros.streams import messages
 
 WARN, ERROR = 1, 2
 DEPTH = "depth/image_rect"

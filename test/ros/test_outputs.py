@@ -9,10 +9,10 @@ from rclpy.parameter import Parameter
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from wall import assert_at, calibration_files, cameras, floats, packed, pair
 
-from linstereo_ros.io import messages
-from linstereo_ros.motorcycle import motorcycle
+from linstereo_ros.datasets.motorcycle import motorcycle
 from linstereo_ros.ros.factory import make, message_class
 from linstereo_ros.ros.probe import FRAME_ID, TIMING, TYPES, values_of
+from linstereo_ros.streams import messages
 
 
 def test_every_output_of_a_real_pair_agrees_with_the_truth(bench):

@@ -10,7 +10,7 @@ import pytest
 from wall import FAST, assert_at, cameras, floats, pair
 
 from linstereo_ros.cli import main
-from linstereo_ros.io.bag_reader import BagReader
+from linstereo_ros.recordings.bag_reader import BagReader
 from linstereo_ros.ros.probe import TIMING, running_node, values_of
 
 LINSTEREO = [sys.executable, "scripts/linstereo"]

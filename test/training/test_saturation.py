@@ -2,14 +2,14 @@ import torch
 from torch import nn
 
 from linstereo_ros.model.architecture import Architecture
-from linstereo_ros.model.layers import conv, rectified
+from linstereo_ros.model.layers import conv, with_relu
 from linstereo_ros.model.updater import GatedPala
 from linstereo_ros.training.saturation import watching
 
 
 def test_only_a_dead_channel_is_pulled_back():
     torch.manual_seed(0)
-    layer = rectified(conv(4, 4))
+    layer = with_relu(conv(4, 4))
     nn.init.constant_(layer[0].bias[2], -20)
     with watching(layer) as penalties:
         output = layer(torch.randn(2, 4, 24, 24))
@@ -30,7 +30,7 @@ def test_a_gate_is_pulled_back_from_either_end():
 
 
 def test_nothing_is_collected_afterwards():
-    layer = rectified(conv(4, 4))
+    layer = with_relu(conv(4, 4))
     with watching(layer) as penalties:
         layer(torch.randn(1, 4, 6, 6))
     layer(torch.randn(1, 4, 6, 6))

@@ -13,9 +13,9 @@ from wall import pair
 
 from linstereo_ros import StereoMatcher
 from linstereo_ros.cli import main
+from linstereo_ros.common.mappings import from_mapping
 from linstereo_ros.model import checkpoint
 from linstereo_ros.model.ranges import costly_layers
-from linstereo_ros.records import from_mapping
 from linstereo_ros.training.augment import seen_from_right
 from linstereo_ros.training.foreground import string_ropes
 from linstereo_ros.training.losses import gradient_mismatch, smoothness

@@ -1,4 +1,4 @@
-"""Ray casts a stage from both cameras, with shading, shadows, highlights and reflections."""
+"""Ray casts a scene from both cameras, with shading, shadows, highlights and reflections."""
 
 from typing import NamedTuple
 
@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
+from linstereo_ros.training.scenes.builder import TEXTURES
 from linstereo_ros.training.scenes.layouts import LAYOUTS
 from linstereo_ros.training.scenes.solids import Camera, Solid, turn
-from linstereo_ros.training.scenes.stage import TEXTURES
 from linstereo_ros.training.scenes.textures import (
     BLURS,
     TEXTURE_BANK,

@@ -1,0 +1,1 @@
+"""Calibration and the rig, rectification and alignment; from disparity to depth and points."""

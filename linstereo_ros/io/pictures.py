@@ -1,0 +1,61 @@
+"""Disparity, depth and clouds as RGB pictures. Near is red, far is blue, unknown is black."""
+
+import cv2
+import numpy as np
+
+from linstereo_ros.common.colour import as_rgb
+
+WHITE = (255, 255, 255)
+
+
+def colour_map(values: np.ndarray, low: float, high: float) -> np.ndarray:
+    known = np.isfinite(values)
+    shares = (np.where(known, values, low) - low) / ((high - low) or 1)
+    levels = (16 + 230 * shares.clip(0, 1)).astype(np.uint8)  # the ends of Turbo are nearly black
+    colours = cv2.cvtColor(cv2.applyColorMap(levels, cv2.COLORMAP_TURBO), cv2.COLOR_BGR2RGB)
+    return cv2.copyTo(colours, known.view(np.uint8))
+
+
+def span(values: np.ndarray) -> tuple[float, float]:
+    """The range of the finite values, without the outliers."""
+    known = values[np.isfinite(values)]
+    low, high = np.percentile(known, (1, 99)) if known.size else (0, 1)
+    return float(low), float(high)
+
+
+def disparity_picture(disparity: np.ndarray) -> np.ndarray:
+    return _with_scale(disparity, *span(disparity), "{:.0f} px")
+
+
+def depth_picture(metres: np.ndarray) -> np.ndarray:
+    near, far = span(metres)
+    return _with_scale(metres, far, near, "{:.2f} m")
+
+
+def _with_scale(values: np.ndarray, blue: float, red: float, label: str) -> np.ndarray:
+    width, (low, high) = values.shape[1], sorted((blue, red))
+    bar = colour_map(np.tile(np.linspace(low, high, width), (14, 1)), blue, red)
+    labels = np.zeros((24, width, 3), np.uint8)
+    for share in np.linspace(0, 1, min(max(width // 120, 2), 5)):
+        text = label.format(low + share * (high - low))
+        room = width - 4 - cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, 0.5, 1)[0][0]
+        place = (2 + round(share * room), 17)
+        cv2.putText(labels, text, place, cv2.FONT_HERSHEY_SIMPLEX, 0.5, WHITE, 1, cv2.LINE_AA)
+    return np.vstack([colour_map(values, blue, red), bar, labels])
+
+
+def cloud_picture(points: np.ndarray, colours: np.ndarray) -> np.ndarray:
+    """An organised cloud [H, W, 3] in its colours, seen from above and to one side."""
+    height, width = points.shape[:2]
+    picture = np.full((height + 1, width + 1, 3), 24, np.uint8)
+    known = np.isfinite(points[..., 2])
+    if known.any():
+        turned = points[known] @ cv2.Rodrigues(np.array([0.3, 0.45, 0.0]))[0].T
+        low, high = np.percentile(turned[:, :2], (0.5, 99.5), axis=0)
+        zoom = 0.95 * np.min((width, height) / (high - low + 1e-9))
+        x, y = ((turned[:, :2] - (low + high) / 2) * zoom + (width / 2, height / 2)).astype(int).T
+        inside = np.flatnonzero((x >= 0) & (x < width) & (y >= 0) & (y < height))
+        order = inside[np.argsort(-turned[inside, 2])]  # the nearest are drawn last
+        rows, columns = y[order, None] + (0, 0, 1, 1), x[order, None] + (0, 1, 0, 1)
+        picture[rows, columns] = as_rgb(colours)[known][order, None]
+    return picture[:height, :width]

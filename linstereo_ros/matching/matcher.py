@@ -1,0 +1,125 @@
+"""From a rectified pair to disparity, confidence and a mask."""
+
+import os
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from linstereo_ros.backends.runner import Runner
+from linstereo_ros.common.colour import as_rgb, grey
+from linstereo_ros.common.mappings import from_mapping
+from linstereo_ros.faults import Fault
+from linstereo_ros.matching.contrast import stretched
+from linstereo_ros.matching.error_bound import error_from_confidence
+from linstereo_ros.matching.filters import valid_pixels
+from linstereo_ros.matching.planes import fit_planes
+from linstereo_ros.settings import MatcherSettings, check_size
+
+
+@dataclass(frozen=True)
+class StereoResult:
+    disparity: np.ndarray  # float32 HxW, x_left - x_right in input pixels, dense and finite
+    confidence: np.ndarray  # float32 HxW, 0..1
+    valid: np.ndarray  # bool HxW
+    stage_ms: dict[str, float]
+    counts: dict[str, int]  # the depth prior's inliers and fall-back, for a model that has one
+    # Gives `error`, which costs nothing until it is read.
+    find_error: Callable[[], np.ndarray] | None = field(default=None, repr=False, compare=False)
+
+    @cached_property
+    def error(self) -> np.ndarray:
+        """float32 HxW: the error in pixels that nine valid pixels in ten stay within."""
+        if self.find_error is None:
+            return error_from_confidence(self.disparity, self.confidence)
+        return self.find_error()
+
+
+class StereoMatcher:
+    """`StereoMatcher(iterations=2)(left, right)`. The options are the fields of MatcherSettings.
+
+    The first pair of each size compiles the network. With `background`, torch serves until that
+    is done. One matcher serves one thread at a time.
+    """
+
+    def __init__(self, *, background: bool = False, **options: Any) -> None:
+        given = {name: _plain(value) for name, value in options.items() if value is not None}
+        self.settings = from_mapping(MatcherSettings, given)
+        self.runner = Runner(self.settings, background)
+
+    @property
+    def backend(self) -> str:
+        return self.runner.serving
+
+    @property
+    def device(self) -> str:
+        return str(self.runner.device)
+
+    @property
+    def description(self) -> dict[str, str]:
+        """The weights file, and what ran the last frame."""
+        model, precision = str(self.runner.path), self.runner.precision
+        return {
+            "model": model,
+            "backend": self.backend,
+            "device": self.device,
+            "precision": precision,
+        }
+
+    @property
+    def notices(self) -> list[Fault]:
+        """Why the chosen back end did not run the last frame, if it did not."""
+        return self.runner.notices
+
+    def __call__(
+        self, left: np.ndarray, right: np.ndarray, settings: MatcherSettings | None = None
+    ) -> StereoResult:
+        """Takes uint8 arrays, HxWx3 RGB or HxW grey. `settings` gives this pair's live settings."""
+        settings = settings or self.settings
+        left, right = _checked(left, "left image"), _checked(right, "right image")
+        require_equal_sizes(left, right)
+        if left.ndim != right.ndim:  # colour in one view has nothing to match in the other
+            left, right = grey(left), grey(right)
+        started = time.perf_counter()
+        views = as_rgb(left), as_rgb(right)
+        prepared = stretched(*views) if settings.stretch_contrast else views
+        preparing_ms = 1e3 * (time.perf_counter() - started)
+        found = self.runner(*prepared, settings.iterations)
+        started = time.perf_counter()
+        disparity, confidence = found.disparity, found.confidence
+        if not np.isfinite(disparity.sum() + confidence.sum()):
+            seen = f"The {self.backend} back end returned values that are not finite"
+            raise Fault("back end", seen, "Set precision to fp32")
+        if settings.plane_fit:
+            fit_planes(views[0], disparity, confidence)
+        np.maximum(disparity, 0, out=disparity)
+        valid = valid_pixels(left, right, disparity, confidence, settings)
+        stage_ms = found.stage_ms | {"mask": 1e3 * (time.perf_counter() - started)}
+        stage_ms["backbone"] += preparing_ms
+        return StereoResult(disparity, confidence, valid, stage_ms, found.counts)
+
+
+def require_equal_sizes(left: np.ndarray, right: np.ndarray) -> None:
+    if left.shape[:2] != right.shape[:2]:
+        sizes = [f"{image.shape[1]}x{image.shape[0]}" for image in (left, right)]
+        seen = f"The images differ in size: the left is {sizes[0]} and the right {sizes[1]}"
+        raise Fault("bad image", seen, "Give both cameras the same resolution")
+
+
+def _plain(value: Any) -> Any:
+    """Paths, NumPy numbers and torch devices stand for their text or value."""
+    if isinstance(value, np.generic):
+        return value.item()
+    return str(value) if isinstance(value, os.PathLike) or hasattr(value, "type") else value
+
+
+def _checked(image: np.ndarray, name: str) -> np.ndarray:
+    image = np.asarray(image)
+    if image.dtype != np.uint8 or image.ndim < 2 or image.shape[2:] not in ((), (1,), (3,)):
+        seen = f"The {name} is {image.dtype} with shape {image.shape}"
+        raise Fault("bad image", seen, "Give uint8, HxWx3 RGB or HxW grey")
+    check_size(image.shape[1], image.shape[0], name)
+    return np.ascontiguousarray(image[..., 0] if image.shape[2:] == (1,) else image)

@@ -1,0 +1,1 @@
+"""Recordings in, and recordings of depth out, without ROS."""

@@ -1,0 +1,1 @@
+"""Messages and their pairing, shared by the node and recordings. Nothing here imports rclpy."""
