@@ -12,8 +12,10 @@ VERBS = {
     "demo": "play a real pair through the node, and save pictures and a bag",
     "infer": "match one pair of image files",
     "bag": "turn a recorded bag into depth, without ROS",
+    "survey": "turn a video, frames or a bag into depth images, a depth video and a 3-D model",
     "evaluate": "score a model beside SGBM on data sets with ground truth",
     "benchmark": "time each back end beside SGBM",
+    "doctor": "check the installation, and print a report to paste",
     "export": "write ONNX files and build TensorRT engines",
     "train": "train a model",
 }
