@@ -8,7 +8,7 @@ export HF_HUB_DISABLE_TELEMETRY := 1
 export ORT_DISABLE_TELEMETRY := 1
 unexport _ROS_WHEELS_BOOTSTRAP_COMPLETE
 
-.PHONY: demo test lint test-core test-ros test-kilted paper
+.PHONY: demo test lint test-core test-ros test-kilted test-gpu paper
 
 demo: .venv/installed
 	$(BIN)/linstereo demo
@@ -23,6 +23,14 @@ test-core: .venv/installed-for-tests
 test-ros: .venv/installed-for-tests
 	$(BIN)/python -m pytest test/ros
 	$(if $(ROS_DISTRO),,$(MAKE) test-kilted)
+
+# For a computer with a CUDA GPU. Without one the tests would only skip, so it stops first.
+test-gpu: .venv/installed
+	$(BIN)/python -c 'import sys, torch; torch.cuda.is_available() or sys.exit("torch finds no CUDA GPU: see linstereo doctor")'
+	$(PIP) -e '.[test]'
+	$(BIN)/python -m pytest -m gpu
+	$(BIN)/linstereo doctor
+	$(BIN)/linstereo benchmark
 
 lint: .venv/installed-for-tests
 	$(BIN)/ruff check .
@@ -48,7 +56,7 @@ test-kilted: .venv-kilted/installed
 	touch $@
 
 .venv/installed-for-tests: .venv/installed-paper
-	$(PIP) -e '.[test]' 'tensorrt-rtx==1.7.1.116; platform_machine == "x86_64"'
+	$(PIP) -e '.[test,fuse]' 'tensorrt-rtx==1.7.1.116; platform_machine == "x86_64"'
 	touch $@
 
 # Kilted's wheels, in front of .venv's other packages.

@@ -6,6 +6,8 @@ from setuptools import find_packages, setup
 
 NAME = "linstereo_ros"
 X86 = "platform_machine == 'x86_64' or platform_machine == 'AMD64'"
+LINUX_X86 = "platform_machine == 'x86_64' and sys_platform == 'linux'"  # open3d-cpu's only build
+NOT_LINUX_X86 = "platform_machine != 'x86_64' or sys_platform != 'linux'"
 
 setup(
     name=NAME,
@@ -23,6 +25,7 @@ setup(
     ],
     install_requires=[
         "torch>=2.2",  # no upper bound, so that a Jetson's own build stays
+        "av>=12",
         "numpy>=1.21",
         "opencv-python-headless>=4.5.4",
         "onnx>=1.14",
@@ -36,6 +39,7 @@ setup(
     ],
     extras_require={
         "demo": ["scikit-image>=0.19"],
+        "fuse": [f"open3d-cpu>=0.18; {LINUX_X86}", f"open3d>=0.18; {NOT_LINUX_X86}"],
         "paper": ["huggingface_hub", "addict", "einops", "omegaconf"],
         "test": [
             "pytest", "hypothesis", "ruff", "mypy", "types-PyYAML", "types-tqdm",
