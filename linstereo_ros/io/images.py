@@ -11,12 +11,17 @@ import numpy as np
 from PIL import Image
 
 from linstereo_ros.faults import Fault, first_line
+from linstereo_ros.io.levels import to_eight_bits
 from linstereo_ros.settings import MAX_PIXELS, check_size
 
 ToRows = Callable[[Any, int, int, int], np.ndarray]
 MAX_FILE_BYTES = 10 * MAX_PIXELS
 FILE_FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "PPM", "WEBP")
 _CURE = "Check the camera driver or the link"
+_TWO_PLANES = {
+    "nv12": cv2.COLOR_YUV2RGB_NV12, "NV12": cv2.COLOR_YUV2RGB_NV12,
+    "nv21": cv2.COLOR_YUV2RGB_NV21, "NV21": cv2.COLOR_YUV2RGB_NV21,
+}  # fmt: skip
 
 
 class Layout(NamedTuple):
@@ -41,6 +46,7 @@ def _layouts() -> dict[str, Layout]:
         for size in (1, 2)
     }
     layouts |= dict.fromkeys(("yuv422", "uyvy"), Layout(2, 1, cv2.COLOR_YUV2RGB_UYVY))
+    layouts |= {name: Layout(1, 1, code) for name, code in _TWO_PLANES.items()}
     return layouts | dict.fromkeys(("yuv422_yuy2", "yuyv"), Layout(2, 1, cv2.COLOR_YUV2RGB_YUY2))
 
 
@@ -54,15 +60,50 @@ def to_rows(data: Any, height: int, length: int, step: int) -> np.ndarray:
 
 def decode(message: Any, name: str, rows: ToRows = to_rows) -> np.ndarray:
     """A sensor_msgs Image or CompressedImage, from rclpy or from a bag."""
+    return to_eight_bits(_samples(message, name, rows))[0]
+
+
+def decode_pair(left: Any, right: Any, rows: ToRows = to_rows) -> tuple[np.ndarray, np.ndarray]:
+    """As `decode`, with one mapping from 16 to 8 bits for both views."""
+    first, second = to_eight_bits(
+        _samples(left, "left image", rows), _samples(right, "right image", rows)
+    )
+    return first, second
+
+
+def decompress(content: bytes, name: str, encoding: str = "") -> np.ndarray:
+    return to_eight_bits(_decompressed(content, name, encoding))[0]
+
+
+def read_image(path: Path) -> np.ndarray:
+    return to_eight_bits(_read(path))[0]
+
+
+def read_pair_images(left: Path, right: Path) -> tuple[np.ndarray, np.ndarray]:
+    """As `read_image`, with one mapping from 16 to 8 bits for both views."""
+    first, second = to_eight_bits(_read(left), _read(right))
+    return first, second
+
+
+def _samples(message: Any, name: str, rows: ToRows) -> np.ndarray:
+    """Grey or RGB, of 8 or 16 bits."""
     if hasattr(message, "format"):
-        return decompress(bytes(message.data), name, message.format.split(";")[0].strip())
+        encoding, _, packing = message.format.partition(";")
+        made_grey = "compressed mono" in packing  # so it is no longer a Bayer mosaic
+        return _decompressed(bytes(message.data), name, "" if made_grey else encoding.strip())
     width, height, step = message.width, message.height, message.step
     check_size(width, height, name)
     if (layout := LAYOUTS.get(message.encoding)) is None:
         seen = f"The {name} has the unknown encoding {message.encoding[:40]!r}"
-        raise Fault("bad image", seen, "Use mono, rgb, bgr, Bayer or YUV 4:2:2, at 8 or 16 bits")
+        raise Fault("bad image", seen, "Use mono, rgb, bgr, Bayer, YUV 4:2:2, NV12 or NV21")
     length = width * layout.channels * layout.sample_bytes
     described = f"{width}x{height} {message.encoding}"
+    if message.encoding in _TWO_PLANES:  # half as many rows of colour follow those of brightness
+        if width % 2 or height % 2:
+            raise Fault("bad image", f"The {name} is {described}, which needs even sides", _CURE)
+        if 2 * step >= 3 * width and len(message.data) == height * step:
+            step = step * 2 // 3  # some drivers count the colour in, so that height x step fits
+        height += height // 2
     if step < length:
         seen = f"The {name} has a step of {step} bytes, but a row of {described} needs {length}"
         raise Fault("bad image", seen, _CURE)
@@ -75,7 +116,7 @@ def decode(message: Any, name: str, rows: ToRows = to_rows) -> np.ndarray:
     return _converted(samples.reshape(height, width, layout.channels), layout.to_rgb, name)
 
 
-def decompress(content: bytes, name: str, encoding: str = "") -> np.ndarray:
+def _decompressed(content: bytes, name: str, encoding: str = "") -> np.ndarray:
     """The size is read from the header, and checked before anything is allocated."""
     try:
         with warnings.catch_warnings():
@@ -104,13 +145,13 @@ def decompress(content: bytes, name: str, encoding: str = "") -> np.ndarray:
     return _converted(image, LAYOUTS[encoding].to_rgb, name)
 
 
-def read_image(path: Path) -> np.ndarray:
+def _read(path: Path) -> np.ndarray:
     if not path.is_file():
         raise Fault("bad image", f"The image file {path} does not exist")
     if path.stat().st_size > MAX_FILE_BYTES:
         raise Fault("bad image", f"{path} is past the limit of {MAX_FILE_BYTES >> 20} MB")
     try:
-        return decompress(path.read_bytes(), f"image {path}")
+        return _decompressed(path.read_bytes(), f"image {path}")
     except Fault as fault:
         raise Fault(fault.cause, fault.seen, "" if fault.cure == _CURE else fault.cure) from fault
 
@@ -122,7 +163,4 @@ def _converted(samples: np.ndarray, to_rgb: int | None, name: str) -> np.ndarray
         except cv2.error as error:  # such as YUV with an odd width
             seen = f"The {name}'s size does not suit its encoding ({first_line(error)[-90:]})"
             raise Fault("bad image", seen, _CURE) from error
-    if samples.dtype == np.uint16:  # sensors fill 10, 12 or 14 of the bits, and do not say which
-        bits = max(8, (int(samples.max()).bit_length() + 1) // 2 * 2)
-        samples = (samples >> (bits - 8)).astype(np.uint8)
     return samples[..., 0] if samples.shape[2] == 1 else samples
