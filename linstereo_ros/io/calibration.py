@@ -1,120 +1,162 @@
-"""Calibrations from CameraInfo messages and from files."""
+"""Calibrations from CameraInfo messages and from files, each known by its content."""
 
 import re
-from collections.abc import Mapping
+import zipfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from linstereo_ros.camera.geometry import Calibration, pinhole
+import yaml
+
+from linstereo_ros.camera.geometry import Calibration
+from linstereo_ros.camera.stereo_calibration import Projected, StereoCalibration
+from linstereo_ros.common.files import write_atomically
 from linstereo_ros.faults import Fault
+from linstereo_ros.io.calibration_formats import (
+    containers,
+    kalibr,
+    kitti,
+    middlebury,
+    opencv,
+    ros,
+    zed,
+)
+from linstereo_ros.io.calibration_formats.values import lens_model, section
 from linstereo_ros.io.text import read_text, read_yaml
 
-# A field's name in camera_calibration's YAML, and in a dump of the message.
-_NAMES = {
-    "width": "image_width",
-    "height": "image_height",
-    "p": "projection_matrix",
-    "k": "camera_matrix",
-    "d": "distortion_coefficients",
-    "r": "rectification_matrix",
+CAUSE = "calibration file"
+FORMATS = (
+    "calibration takes a Kalibr chain, OpenCV's K1, D1, K2, D2, R and T (YAML, XML or .npz), "
+    "ost.txt, KITTI's calib_cam_to_cam.txt, a ZED .conf or Middlebury's calib.txt. "
+    "left_calibration and right_calibration take camera_calibration's YAML or .ini, "
+    "EuRoC's sensor.yaml, or the output of `ros2 topic echo --once` on a camera_info"
+)
+_INI = r"(?im)^[ \t]*\[ ?image ?\]"
+_TEXT_FORMATS = {
+    r"(?im)^[ \t]*\[ ?(left|right)_cam_": ("a ZED .conf", zed.from_text),
+    r"(?im)^[ \t]*cam[01][ \t]*=": ("Middlebury's calib.txt", middlebury.from_text),
+    r"(?im)^[ \t]*(P_rect_0\d|S_0\d|P[03])[ \t]*:[ \t]*[-+\d]": ("KITTI's", kitti.from_text),
 }
-_ROI = ("x_offset", "y_offset", "width", "height")
-_CURE = "Give camera_calibration's YAML, or the output of `ros2 topic echo --once` on a camera_info"
 
 
 def from_message(info: Any) -> Calibration:
     p, k, d, r = (tuple(map(float, values)) for values in (info.p, info.k, info.d, info.r))
     roi = info.roi.x_offset, info.roi.y_offset, info.roi.width, info.roi.height
-    binning, model = (info.binning_x, info.binning_y), info.distortion_model
+    binning, (model, d) = (info.binning_x, info.binning_y), lens_model(info.distortion_model, d)
     return Calibration(
         info.width, info.height, p, k, d, r, model, binning, roi, info.header.frame_id
     )
 
 
+def read_stereo(path: Path) -> StereoCalibration:
+    """One file that holds both cameras."""
+    found = _read(path, [])
+    if not isinstance(found, StereoCalibration):
+        cure = "Give it and the other camera's file as left_calibration and right_calibration"
+        raise Fault(CAUSE, f"{path} holds only one camera", cure)
+    return found
+
+
+def read_pair(left: Path, right: Path) -> StereoCalibration:
+    """A file for each camera."""
+    notices: list[Fault] = []
+    first, second = _read_one(left, notices), _read_one(right, notices)
+    if isinstance(first, Calibration) and isinstance(second, Calibration):
+        return _projected(first, second, notices)
+    if isinstance(first, Calibration) or isinstance(second, Calibration):
+        seen = f"Only one of {left} and {right} is a sensor.yaml, so the pose between is unknown"
+        raise Fault(CAUSE, seen, "Give two files of one kind")
+    with _reading(f"{left} with {right}", "EuRoC's sensor.yaml"):
+        return kalibr.from_cameras(first, second, "T_BS", notices)
+
+
 def read_calibration(path: Path) -> Calibration:
-    """A dump may hold many messages, and its last may be cut off: the first counts."""
-    documents = read_yaml(path, "calibration file")
-    first = next((document for document in documents if isinstance(document, Mapping)), {})
-    try:
-        return _from_mapping({str(name).lower(): value for name, value in first.items()})
-    except ValueError as error:
-        raise Fault("calibration file", f"{path} is not a calibration: {error}", _CURE) from error
-
-
-def _from_mapping(values: dict[str, Any]) -> Calibration:
-    given = {short: values.get(long, values.get(short)) for short, long in _NAMES.items()}
-    for name in ("p", "width", "height"):
-        if given[name] is None:
-            raise ValueError(f"it has no {_NAMES[name]} or {name}")
-    p, k, d, r = (_numbers(_NAMES[name], given[name]) for name in "pkdr")
-    if len(p) != 12:
-        raise ValueError(f"projection_matrix has {len(p)} numbers, not 12")
-    roi, header = (_section(values, name) for name in ("roi", "header"))
-    x, y, width, height = (_count(f"roi {name}", roi.get(name, 0)) for name in _ROI)
-    across, down = (_count(name, values.get(name, 1)) for name in ("binning_x", "binning_y"))
-    return Calibration(
-        _count("image_width", given["width"]),
-        _count("image_height", given["height"]),
-        p,
-        k,
-        d,
-        r,
-        str(values.get("distortion_model") or ""),
-        (across, down),
-        (x, y, width, height),
-        _scalar(header.get("frame_id") or ""),
-    )
-
-
-def _section(values: dict[str, Any], name: str) -> Mapping[str, Any]:
-    section = values.get(name) or {}
-    if not isinstance(section, Mapping):
-        raise ValueError(f"{name} must have named fields")
-    return section
-
-
-def _scalar(value: Any) -> str:
-    """Lists are not spelt out: YAML's aliases can make them astronomically long."""
-    return "a list" if isinstance(value, list | Mapping) else str(value)
-
-
-def _number(name: str, value: Any) -> float:
-    try:
-        return float(_scalar(value))
-    except ValueError:
-        raise ValueError(f"{name} holds {_scalar(value)[:40]!r}, which is not a number") from None
-
-
-def _numbers(name: str, value: Any) -> tuple[float, ...]:
-    """`rows` and `cols` are ignored, since real files have them swapped."""
-    data = value.get("data") if isinstance(value, Mapping) else value
-    if not isinstance(data, list | None):
-        raise ValueError(f"{name} must be a list of numbers")
-    rows = [row[:16] if isinstance(row, list) else [row] for row in (data or [])[:64]]
-    return tuple(_number(name, item) for row in rows for item in row)
-
-
-def _count(name: str, value: Any) -> int:
-    number = _number(name, value)
-    if not (0 <= number < 2**32 and number.is_integer()):
-        raise ValueError(f"{name} must be a whole number, not {number:g}")
-    return int(number)
+    """One camera's file that has its P."""
+    camera = _read_one(path, [])
+    if not isinstance(camera, Calibration):
+        seen = f"{path} has no projection_matrix: a sensor.yaml needs the other camera's too"
+        raise Fault(CAUSE, seen, "Read the two with read_pair")
+    return camera
 
 
 def read_middlebury(path: Path) -> tuple[Calibration, Calibration]:
-    """The calib.txt of Middlebury and ETH3D, whose baseline is in millimetres."""
-    entries = dict(re.findall(r"(\w+)\s*=\s*(.*)", read_text(path, "calibration file")))
+    """The calib.txt of Middlebury and ETH3D, as each camera's size and P."""
+    with _reading(path, "Middlebury's calib.txt"):
+        cameras = middlebury.from_text(read_text(path, CAUSE)).cameras((0, 0))
+    left, right = (Calibration(camera.width, camera.height, camera.p) for camera in cameras)
+    return left, right
+
+
+def write_calibration(path: Path, camera: Calibration, name: str) -> None:
+    """As camera_calibration's YAML."""
+    text = yaml.safe_dump(ros.to_yaml(camera, name), default_flow_style=None, sort_keys=False)
+    write_atomically(path, text.encode())
+
+
+@contextmanager
+def _reading(source: Path | str, kind: str) -> Iterator[None]:
     try:
-        size = int(entries["width"]), int(entries["height"])
-        left, right = (
-            [float(n) for n in re.findall(r"[^\[\];\s]+", entries[f"cam{i}"])] for i in (0, 1)
-        )
-        tx = -right[0] * float(entries["baseline"]) / 1000
-        return pinhole(size, left[0], left[2], left[5]), pinhole(
-            size, right[0], right[2], right[5], tx
-        )
-    except (KeyError, ValueError, IndexError) as error:
-        seen = f"{path} is not a Middlebury calib.txt ({type(error).__name__}: {error})"
-        raise Fault(
-            "calibration file", seen, "It needs cam0, cam1, baseline, width and height"
-        ) from error
+        yield
+    except ValueError as error:
+        reason = " ".join(str(error).split())
+        raise Fault(CAUSE, f"Cannot use {source}, read as {kind}: {reason}") from error
+
+
+def _projected(left: Calibration, right: Calibration, notices: list[Fault]) -> StereoCalibration:
+    return StereoCalibration([Projected(left.image_size, (left, right))], notices)
+
+
+def _read_one(path: Path, notices: list[Fault]) -> Calibration | kalibr.Camera:
+    found = _read(path, notices)
+    if isinstance(found, StereoCalibration):
+        cure = "Give it as calibration, without left_calibration and right_calibration"
+        raise Fault(CAUSE, f"{path} holds both cameras", cure)
+    return found
+
+
+def _read(path: Path, notices: list[Fault]) -> StereoCalibration | Calibration | kalibr.Camera:
+    if path.is_file() and (path.suffix == ".npz" or zipfile.is_zipfile(path)):
+        with _reading(path, "NumPy's"):
+            return _from_opencv(path, containers.from_npz(path))
+    text = read_text(path, CAUSE)
+    if re.search(_INI, text):
+        with _reading(path, "camera_calibration's text"):
+            left, *others = ros.from_ini(text, notices)
+            return _projected(left, others[0], notices) if others else left
+    for mark, (kind, reader) in _TEXT_FORMATS.items():
+        if re.search(mark, text):
+            with _reading(path, kind):
+                return reader(text)
+    if "<opencv_storage" in text or "data: !!binary" in text:  # what only OpenCV can read
+        with _reading(path, "OpenCV's"):
+            return _from_opencv(path, containers.from_file_storage(text.lstrip()))
+    return _from_yaml(path)
+
+
+def _from_yaml(path: Path) -> StereoCalibration | Calibration | kalibr.Camera:
+    try:
+        documents = [d for d in read_yaml(path, CAUSE) if isinstance(d, Mapping)]
+    except Fault as fault:
+        raise Fault(CAUSE, fault.seen, fault.cure or FORMATS) from fault
+    # A dump may hold many messages, and its last may be cut off: the first counts.
+    first = section("it", documents[0] if documents else {})
+    if kalibr.is_chain(first):
+        with _reading(path, "a Kalibr chain"):
+            return kalibr.from_chain(first)
+    if "t_bs" in first or ("intrinsics" in first and "sensor_type" in first):
+        with _reading(path, "EuRoC's sensor.yaml"):
+            return kalibr.from_sensor(first)
+    if first.keys() & {"projection_matrix", "p", "camera_matrix", "k"}:
+        with _reading(path, "one camera's YAML"):
+            return ros.from_yaml(first)
+    with _reading(path, "OpenCV's"):  # its sample writes two files, which people join
+        return _from_opencv(path, *documents)
+
+
+def _from_opencv(path: Path, *documents: Mapping[Any, Any]) -> StereoCalibration:
+    values = opencv.named(documents)
+    if not opencv.recognises(values):
+        seen = f"{path} is not a calibration: it has no projection_matrix, cam0, or K1 and K2"
+        raise Fault(CAUSE, seen, FORMATS)
+    return opencv.from_named(values)

@@ -9,10 +9,38 @@ import yaml
 from linstereo_ros.faults import Fault
 
 MAX_BYTES = 1 << 20
+MAX_ALIASED = 100_000  # characters and entries that aliases may add to a file
 
 
 class _Loader(yaml.SafeLoader):
-    """Reads 2e-4 as a number, takes OpenCV's matrix tag, and refuses a name given twice."""
+    """Reads 2e-4 as a number, takes OpenCV's matrix tag, and refuses a name given twice.
+
+    Nested aliases can stand for astronomically much, which merging or printing would spell out.
+    """
+
+    def __init__(self, content: bytes) -> None:
+        super().__init__(content)
+        self._spelt_out = self._aliased = 0
+        self._sizes: dict[yaml.Node, int] = {}
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        is_alias, before = self.check_event(yaml.AliasEvent), self._spelt_out
+        node: Any = super().compose_node(parent, index)
+        if is_alias:
+            size = self._sizes.get(node, MAX_ALIASED + 1)  # an unfinished node holds itself
+            self._spelt_out += size
+            self._aliased += size
+            if self._aliased > MAX_ALIASED:
+                raise ValueError(f"its aliases expand past the limit of {MAX_ALIASED} characters")
+        else:
+            self._spelt_out += 1 + (len(node.value) if isinstance(node, yaml.ScalarNode) else 0)
+            self._sizes[node] = self._spelt_out - before
+        return node
+
+    def construct_yaml_int(self, node: yaml.ScalarNode) -> int:
+        if len(node.value) > 100:  # long ones take quadratic time, and cannot be printed
+            raise ValueError(f"line {node.start_mark.line + 1} has a number of over 100 digits")
+        return super().construct_yaml_int(node)
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
@@ -27,7 +55,14 @@ class _Loader(yaml.SafeLoader):
 _Loader.add_implicit_resolver(
     "tag:yaml.org,2002:float", re.compile(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$"), "-+.0123456789"
 )
-yaml.add_constructor("tag:yaml.org,2002:opencv-matrix", _Loader.construct_yaml_map, _Loader)
+yaml.add_constructor("tag:yaml.org,2002:int", _Loader.construct_yaml_int, _Loader)
+for _tag in ("opencv-matrix", "opencv-nd-matrix"):
+    yaml.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.construct_yaml_map, _Loader)
+# PyYAML lets Python's own errors out for a value that does not suit its tag, such as !!bool 3.
+_ERRORS = (
+    yaml.YAMLError, ValueError, RecursionError,
+    LookupError, AttributeError, TypeError, OverflowError,
+)  # fmt: skip
 
 
 def _read(path: Path, cause: str) -> bytes:
@@ -47,8 +82,9 @@ def read_text(path: Path, cause: str) -> str:
 
 def read_yaml(path: Path, cause: str) -> list[Any]:
     """The file's documents, without the empty ones."""
-    content = _read(path, cause).replace(b"%YAML:1.0", b"#", 1)  # OpenCV's invalid directive
+    content = _read(path, cause).replace(b"%YAML:1.0", b"#")  # OpenCV's invalid directive
     try:
         return [document for document in yaml.load_all(content, _Loader) if document is not None]
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
-        raise Fault(cause, f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
+    except _ERRORS as error:
+        reason = " ".join(str(error).replace('in "<byte string>", ', "at ").split())[:300]
+        raise Fault(cause, f"{path} is not valid YAML: {reason}") from error
