@@ -1,6 +1,7 @@
 """Finding the files that the package ships, and writing files without losing any."""
 
 import os
+import re
 import site
 import sys
 import tempfile
@@ -46,3 +47,9 @@ def require_new(path: Path) -> None:
     """An empty folder counts as new."""
     if path.exists() and (not path.is_dir() or any(path.iterdir())):
         raise Fault("output exists", f"{path} already exists", "Name another output, or remove it")
+
+
+def natural_order(name: str) -> list[str | int]:
+    """A key that sorts frame2 before frame10."""
+    parts = re.split(r"([0-9]+)", name.lower())
+    return [int(part) if n % 2 else part for n, part in enumerate(parts)]

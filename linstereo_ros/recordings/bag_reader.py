@@ -1,146 +1,121 @@
-"""Reads an MCAP or sqlite3 bag, and as much as there is of one that was cut off."""
+"""Reads a ROS 2 or ROS 1 bag file by file, and as much as there is of one that was cut off."""
 
-import io
-import sqlite3
-import struct
 from collections import Counter
-from collections.abc import Collection, Iterator
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from tempfile import TemporaryDirectory
 
-from rosbags.rosbag2 import Reader
-from rosbags.rosbag2.storage_mcap import McapReader
+from linstereo_ros.faults import Fault
+from linstereo_ros.recordings.bag_files import BagFiles, kind_of, unpack
+from linstereo_ros.recordings.bag_writer import TYPES
+from linstereo_ros.recordings.mcap import MCAP_DATA_END, MCAP_FOOTER, MCAP_MAGIC, Mcap
+from linstereo_ros.recordings.ros1 import Ros1Bag
+from linstereo_ros.recordings.sqlite import Database
+from linstereo_ros.recordings.storage import MAX_BYTES, Record, Storage, zstd
 
-from linstereo_ros.faults import Fault, first_line
+__all__ = ["MCAP_DATA_END", "MCAP_FOOTER", "MCAP_MAGIC", "TF", "BagReader", "Record"]
 
-MCAP_MAGIC = b"\x89MCAP0\r\n"
-MCAP_FOOTER = struct.pack("<BQ20x", 2, 20) + MCAP_MAGIC  # one that points to no index
-MCAP_DATA_END = 15
-
-
-class Record(NamedTuple):
-    topic: str
-    time: int  # ns, when it was recorded
-    data: bytes
-
-
-class _Indexed:
-    """A bag, or one of its files, that the rosbags library can open."""
-
-    def __init__(self, reader: Any, stack: ExitStack) -> None:
-        reader.open()
-        stack.callback(reader.close)
-        self._reader = reader
-        self.topics = [(c.topic, c.msgtype, c.msgcount) for c in reader.connections]
-
-    def records(self, topics: Collection[str]) -> Iterator[Record]:
-        if wanted := [c for c in self._reader.connections if c.topic in topics]:
-            for connection, time, data in self._reader.messages(wanted):
-                yield Record(connection.topic, time, data)
-
-
-class _MendedMcap(io.RawIOBase):
-    """A cut-off MCAP file as if it ended, properly, after its last whole record."""
-
-    def __init__(self, path: Path) -> None:
-        self._file, self._at, size = path.open("rb"), 0, path.stat().st_size
-        self._end = self._file.seek(len(MCAP_MAGIC))
-        while len(head := self._file.read(9)) == 9:
-            kind, length = struct.unpack("<BQ", head)
-            if kind in (0, MCAP_DATA_END) or self._end + 9 + length > size:
-                break
-            self._end = self._file.seek(length, io.SEEK_CUR)
-
-    def open(self, mode: str) -> "_MendedMcap":
-        return self
-
-    def close(self) -> None:
-        self._file.close()
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._at = offset + (0, self._at, self._end + len(MCAP_FOOTER))[whence]
-        return self._at
-
-    def read(self, size: int = -1) -> bytes:
-        stop = self._end + len(MCAP_FOOTER) if size < 0 else self._at + size
-        self._file.seek(self._at)
-        content = self._file.read(max(min(stop, self._end) - self._at, 0))
-        content += MCAP_FOOTER[max(self._at - self._end, 0) : max(stop - self._end, 0)]
-        self._at += len(content)
-        return content
-
-
-class _CutOffDatabase:
-    """Rows are fetched one by one: those before the cut can still be reached by their id."""
-
-    def __init__(self, path: Path, stack: ExitStack) -> None:
-        database = sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)
-        self._database = stack.enter_context(closing(database))
-        database.execute("PRAGMA writable_schema=ON")  # accepts a file shorter than its header says
-        rows = database.execute("SELECT id, name, type FROM topics").fetchall()
-        self._names = {number: name for number, name, _ in rows}
-        counts = Counter(record.topic for record in self.records(self._names.values()))
-        self.topics = [(name, kind, counts[name]) for _, name, kind in rows]
-
-    def records(self, topics: Collection[str]) -> Iterator[Record]:
-        query, row = "SELECT topic_id, timestamp, data FROM messages WHERE id = ?", 1
-        try:
-            while found := self._database.execute(query, (row,)).fetchone():
-                if self._names.get(found[0]) in topics:
-                    yield Record(self._names[found[0]], *found[1:])
-                row += 1
-        except sqlite3.DatabaseError:
-            return  # the cut
+TF = "tf2_msgs/msg/TFMessage"
+STORAGES: dict[str, Callable[[Path], Storage]] = {"mcap": Mcap, "db3": Database, "bag": Ros1Bag}
+RENAMED = {"tf/msg/tfMessage": TF}  # ROS 1's older name
+ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"  # no CDR message begins so
 
 
 class BagReader(ExitStack):
-    """`damage` says what was wrong with the bag, if it could not be read to its end."""
+    """Records are in ROS 2's serialisation, whatever the bag's."""
 
     def __init__(self, path: Path) -> None:
         super().__init__()
-        self.path, self.damage = path, ""
+        self.path = path
         if not path.exists():
             raise Fault("bag", f"The bag {path} does not exist")
-        if path.name == "metadata.yaml":
-            path = path.parent
-        files = [*path.glob("*.mcap*"), *path.glob("*.db3*")] if path.is_dir() else [path]
-        self.is_mcap = any(".mcap" in file.suffixes for file in files)
-        self._parts: list[_Indexed | _CutOffDatabase] = []
-        try:
-            self._parts.append(_Indexed(Reader(path), self))
-        except Exception:  # damage surfaces as errors of SQLite, YAML, zstd or struct
-            for file in sorted(files, key=lambda file: (len(file.name), file.name)):
-                self._salvage(file)
-        if not self._parts:
-            seen = f"{path} is not a readable ROS 2 bag. {self.damage}".rstrip(". ")
-            raise Fault("bag", seen, "Give a bag's folder, or its .mcap or .db3 file")
+        files = BagFiles(path)
+        self.others = files.others
+        self.is_mcap = any(kind_of(file) == "mcap" for file in files.paths)
+        self.is_ros1 = any(kind_of(file) == "bag" for file in files.paths)
         self.types: dict[str, str] = {}
         self.counts: Counter[str] = Counter()
-        for topic, kind, count in (entry for part in self._parts for entry in part.topics):
-            self.types[topic] = kind
-            self.counts[topic] += count
+        self._problems = {problem: problem for problem in files.problems}
+        self._topics: dict[Path, set[str]] = {file: set() for file in files.paths}
+        self._unpacked: tuple[Path, Path] | None = None
+        with ExitStack() as failing:
+            failing.push(self)
+            self._count(files.counts)
+            failing.pop_all()
 
-    def _salvage(self, file: Path) -> None:
-        if file.suffix not in (".mcap", ".db3"):
-            return
-        try:
-            self._parts.append(_Indexed(Reader(file), self))
-            return
-        except Exception as error:
-            self.damage = f"{file} is truncated or damaged ({first_line(error)})"
-        try:
-            if file.suffix == ".mcap":
-                mended: Any = _MendedMcap(file)
-                self._parts.append(_Indexed(McapReader(mended), self))
-            else:
-                self._parts.append(_CutOffDatabase(file, self))
-        except Exception:
-            self.damage += ", and nothing in it can be read"
+    @property
+    def damage(self) -> str:
+        """What was wrong with the bag, if it could not be read to its end."""
+        problems = list(self._problems.values())
+        more = [f"and so are {len(problems) - 5} more"] if len(problems) > 5 else []
+        return "; ".join(problems[:5] + more)
+
+    def _count(self, stated: Counter[str]) -> None:
+        # Backwards, so that the first file is the one left unpacked.
+        for file in reversed(self._topics):
+            with self._open(file) as storage:
+                for (topic, kind), count in storage.counts().items():
+                    self.types[topic] = RENAMED.get(kind, kind)
+                    self.counts[topic] += count
+                    self._topics[file].update([topic] if count else [])
+        if not self.types:
+            seen = f"{self.path} is not a readable ROS 2 bag or ROS 1 bag. {self.damage}"
+            cure = "Give a bag's folder, or its .mcap, .db3 or .bag file"
+            raise Fault("bag", seen.rstrip(". "), cure)
+        if (lost := stated.total() - self.counts.total()) > 0 and not self._problems:
+            self._note(self.path, f"it lacks {lost} of the messages that its metadata counts")
+
+    def _note(self, file: Path, damage: str) -> None:
+        if damage:
+            self._problems.setdefault(str(file), f"{file} is truncated or damaged ({damage})")
+
+    @contextmanager
+    def _open(self, file: Path) -> Iterator[Storage]:
+        with STORAGES[kind_of(file)](self._plain(file)) as storage:
+            try:
+                yield storage
+            finally:
+                self._note(file, storage.damage)
+
+    def _plain(self, file: Path) -> Path:
+        """One split at a time is unpacked, so a long bag needs little temporary room."""
+        if file.suffix != ".zstd":
+            return file
+        if self._unpacked and self._unpacked[0] == file:
+            return self._unpacked[1]
+        if self._unpacked:
+            self._unpacked[1].unlink()
+            target = self._unpacked[1]
+        else:
+            target = Path(self.enter_context(TemporaryDirectory(prefix="linstereo-")), "split")
+        self._note(file, unpack(file, target))
+        self._unpacked = file, target
+        return target
 
     def records(self, topics: Collection[str]) -> Iterator[Record]:
-        for part in self._parts:
-            try:
-                yield from part.records(topics)
-            except Exception as error:
-                self.damage = f"{self.path} is truncated or damaged ({first_line(error)})"
+        for file, held in self._topics.items():
+            if held.isdisjoint(topics):
+                continue
+            with self._open(file) as storage:
+                for record in storage.records(topics):
+                    try:
+                        record = self._as_cdr(record, kind_of(file) == "bag")
+                    except Exception as error:  # of zstd, or of the library's converter
+                        storage.note(error)
+                    else:
+                        yield record
+
+    def _as_cdr(self, record: Record, ros1: bool) -> Record:
+        if not 0 <= record.time < 2**63 - 1:
+            raise ValueError(f"a message was recorded at {record.time} ns")
+        if ros1 and self.types[record.topic] in TYPES.types:
+            data = bytes(TYPES.ros1_to_cdr(record.data, self.types[record.topic]))
+        elif record.data.startswith(ZSTD_MAGIC):
+            unpacker = zstd.ZstdDecompressor()
+            data = unpacker.decompress(record.data, MAX_BYTES)
+            if not unpacker.eof:
+                raise ValueError("a compressed message is cut off")
+        else:
+            return record
+        return record._replace(data=data)
