@@ -23,7 +23,8 @@ class Mcap(ChunkedStorage):
         super().__init__(path, reader)
         self._schemas: dict[int, str] = {}
         self._channels = {c.id: (c.topic, c.msgtype) for c in reader.connections}
-        self._starts = sorted(chunk.chunk_start_offset for chunk in reader.chunks)
+        starts = {chunk.chunk_start_offset for chunk in reader.chunks}
+        self._starts = sorted(s for s in starts if len(MCAP_MAGIC) < s < path.stat().st_size)
 
     def scan(self) -> Iterator[tuple[str, Record]]:
         with self.path.open("rb") as file:

@@ -1,6 +1,7 @@
 """Reads a ROS 1 bag, whole or still `.active`. Its messages stay in ROS 1's serialisation."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from io import BytesIO
 from pathlib import Path
 from typing import BinaryIO
@@ -21,17 +22,30 @@ MAGIC = b"#ROSBAG V2.0\n"
 
 class Ros1Bag(ChunkedStorage):
     def __init__(self, path: Path) -> None:
-        reader = Reader(path)
-        super().__init__(path, reader)
-        self._connections = {c.id: (c.topic, c.msgtype) for c in reader.connections}
-        self._starts = sorted(reader.chunks)
+        super().__init__(path, Reader(path))
+        self._connections: dict[int, tuple[str, str]] = {}
+
+    def _chunk_starts(self, file: BinaryIO) -> list[int]:
+        """From the list at the file's end, which outlasts damage to the chunks."""
+        reader, starts = Reader(self.path), []
+        reader.bio = file
+        with suppress(Exception):
+            header = Header.read(file)
+            file.seek(header.get_uint64("index_pos"))
+            for _ in range(header.get_uint32("conn_count")):
+                connection = reader.read_connection()
+                self._connections[connection.id] = connection.topic, connection.msgtype
+            for _ in range(header.get_uint32("chunk_count")):
+                starts.append(reader.read_chunk_info().pos)
+        file.seek(len(MAGIC))
+        return sorted(start for start in starts if len(MAGIC) < start < self.path.stat().st_size)
 
     def scan(self) -> Iterator[tuple[str, Record]]:
         with self.path.open("rb") as file:
             if file.read(len(MAGIC)) != MAGIC:
                 self.note("it is not a ROS 1 bag of version 2.0")
                 return
-            for end in (*self._starts, self.path.stat().st_size):
+            for end in (*self._chunk_starts(file), self.path.stat().st_size):
                 yield from self._records(file, end, in_chunk=False)
                 file.seek(end)
 
