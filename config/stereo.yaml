@@ -35,9 +35,9 @@
     approximate_sync_tolerance_seconds: 0.0
     # Images of each side that wait for a partner.
     queue_size: 5
-    # YAML file that replaces left/camera_info.
+    # File that replaces left/camera_info.
     left_calibration: ""
-    # YAML file that replaces right/camera_info.
+    # File that replaces right/camera_info.
     right_calibration: ""
     # Metres. 0: from the calibration.
     baseline: 0.0
@@ -61,7 +61,25 @@
     avoid_point_cloud_padding: false
     # Keep every Nth row and column in the cloud.
     cloud_decimation: 1
+    # One file with both cameras, that replaces camera_info.
+    calibration: ""
+    # The images are raw. A file with only lenses implies it.
+    rectify: false
+    # Two streams, or both views in each frame of the left one.
+    layout: "separate"
+    # For a flat port and an in-air calibration: 1.333 fresh, 1.34 sea.
+    refractive_index: 1.0
+    # Metres from the lens to a flat port.
+    port_distance: 0.0
+    # Metres of glass in a flat port.
+    port_thickness: 0.0
+    # Both cameras look through one flat window.
+    shared_port: false
+    # Correct a right view that is knocked out of line.
+    realign: true
     # How the images arrive.
     image_transport: "raw"
     # Most frames a second to process. 0: all.
     max_rate: 0.0
+    # A new folder for the realigned calibration.
+    save_calibration: ""

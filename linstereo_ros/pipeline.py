@@ -1,142 +1,156 @@
-"""From a pair and its calibration to metric depth, or to a fault. The node and `bag` share it."""
+"""From a camera's images to metric depth, or to a fault. Every front end goes through it."""
 
-from dataclasses import dataclass, fields
+from dataclasses import fields, replace
 from pathlib import Path
 
 import cv2
 import numpy as np
 
+from linstereo_ros.camera import alignment
 from linstereo_ros.camera.depth import DepthFrame
-from linstereo_ros.camera.geometry import Calibration, Rig, rig_of
-from linstereo_ros.camera.rectification import rectified
+from linstereo_ros.camera.frozen import FrozenViews, same
+from linstereo_ros.camera.geometry import Calibration
+from linstereo_ros.camera.knock import Knock
+from linstereo_ros.camera.layout import split
+from linstereo_ros.camera.mask import Mask
+from linstereo_ros.camera.mounting import assumption, mounted
+from linstereo_ros.camera.realignment import Realigner
+from linstereo_ros.camera.rectification import remap_of
+from linstereo_ros.camera.remap import resized, size_of
+from linstereo_ros.camera.stereo_calibration import StereoCalibration
+from linstereo_ros.camera.views import Views
 from linstereo_ros.common.colour import grey
-from linstereo_ros.faults import Fault, first_line, warning
-from linstereo_ros.io.calibration import read_calibration
+from linstereo_ros.faults import Fault, Level, first_line, warning
+from linstereo_ros.io.calibration import read_pair, read_stereo
 from linstereo_ros.io.images import read_image
 from linstereo_ros.matching.matcher import StereoMatcher, StereoResult, require_equal_sizes
 from linstereo_ros.settings import MatcherSettings, PipelineSettings
 
+__all__ = ["Cameras", "Pipeline", "Views", "resized"]
 Cameras = tuple[Calibration, Calibration]
-
-
-@dataclass(frozen=True)
-class Views:
-    """A checked pair at the working scale."""
-
-    left: np.ndarray
-    right: np.ndarray
-    rig: Rig
-    settings: PipelineSettings  # as they were then, so that a live change never splits a frame
-    frame_id: str
-    unmasked: np.ndarray | None
-    identical: bool
-    faults: list[Fault]  # those that do not stop the frame
-
-    def unshifted(self, result: np.ndarray) -> np.ndarray:
-        """The part of a matcher's result that lies over the left view."""
-        return result[:, max(self.rig.shift, 0) :][:, : self.rig.width]
-
-
-def resized(image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    if image.shape[1::-1] == size:
-        return image
-    method = cv2.INTER_AREA if size[0] < image.shape[1] else cv2.INTER_CUBIC
-    return cv2.resize(image, size, interpolation=method)
+REALIGN_PAIRS = 5  # without `background`, one pair in so many is searched for a knock
 
 
 class Pipeline:
+    """`measure(prepare(left, right))`, for one camera's pairs in order.
+
+    With `background` nothing slow happens in those two: torch serves while the network compiles,
+    and a knock is looked for only by `check`, which another thread may call.
+    """
+
     def __init__(self, settings: PipelineSettings, background: bool = False) -> None:
         self.settings = settings  # replace it to change the live ones
-        self.calibration_files: Cameras | None = None
-        if settings.left_calibration:
-            self.calibration_files = (
-                read_calibration(Path(settings.left_calibration).expanduser()),
-                read_calibration(Path(settings.right_calibration).expanduser()),
-            )
-        self._mask = _read_mask(Path(settings.mask).expanduser()) if settings.mask else None
+        self._background, self._files, self._mask = background, _read_files(settings), None
+        if settings.mask:
+            image = read_image(Path(settings.mask).expanduser())
+            self._mask = Mask(image, settings.mask, settings.layout)
+        self.realigner, self._frozen, self._pairs = Realigner(), FrozenViews(), 0
         options = {entry.name: getattr(settings, entry.name) for entry in fields(MatcherSettings)}
         self.matcher = StereoMatcher(background=background, **options)
+
+    @property
+    def has_calibration(self) -> bool:
+        """From files."""
+        return self._files is not None
+
+    @property
+    def calibration_files(self) -> Cameras | None:
+        """Their cameras, if the files state the images' size."""
+        return self._files.cameras(self._files.size) if self._files and self._files.size else None
 
     def prepare(
         self,
         left: np.ndarray,
-        right: np.ndarray,
-        cameras: Cameras,
+        right: np.ndarray | None = None,
+        cameras: Cameras | None = None,
         frame_id: str = "",
         rectify: bool = False,
+        stamp: int | None = None,
     ) -> Views:
-        """Everything that can be checked without running the network."""
+        """Splits, checks and rectifies a pair: all that comes before the network.
+
+        `cameras` replaces the files'. With neither, the views are good for disparity alone.
+        Pairs that have a `stamp` are a stream, in which a frozen view is refused.
+        """
         settings = self.settings
+        left, right = split(left, right, settings.layout)
         require_equal_sizes(left, right)
-        height, width = left.shape[:2]
-        rig, faults = rig_of(
-            *cameras, (width, height), settings.baseline, settings.rescale_camera_info
-        )
-        identical = np.array_equal(left[::16], right[::16]) and np.array_equal(left, right)
+        identical = same(left, right)
+        if stamp is not None and not identical:
+            self._frozen.check(left, right)
+        cameras, raw, notes = self._calibration(cameras, size_of(left))
+        raw = raw or rectify or settings.rectify
+        ours, theirs, rig, faults = mounted(cameras, size_of(left), raw, settings)
+        faults += [note for note in notes if note.level != Level.OK]
+        notices = (*(str(note) for note in notes if note.level == Level.OK), assumption(ours))
         if identical and np.ptp(grey(left)) > 0:  # two covered lenses are no wiring mistake
             seen = "The left and right images are identical, so there is no depth"
             faults.append(Fault("same image", seen, "Give each input its own camera's topic"))
-        frame_id = settings.frame_id or frame_id or cameras[0].frame_id
+        frame_id = settings.frame_id or frame_id or ours.camera.frame_id
         if not frame_id:
             seen = "The left image and its calibration have no frame_id, so RViz drops the cloud"
             faults.append(warning("frame_id", seen, "Set the frame_id parameter"))
-        if rectify:
-            left, right = rectified(left, cameras[0]), rectified(right, cameras[1])
-        size = max(round(width * settings.scale), 1), max(round(height * settings.scale), 1)
-        unmasked = self._unmasked((width, height), size)
-        left, right = resized(left, size), resized(right, size)
-        return Views(
-            left, right, rig.resized(*size), settings, frame_id, unmasked, identical, faults
-        )
+        remap = remap_of(ours)
+        unmasked = self._mask.unmasked(ours.size, remap) if self._mask else remap.seen
+        left = remap.apply(left)
+
+        def with_knock(knock: Knock) -> Views:
+            optics = replace(theirs, knock=knock)
+            pair, doubts = (left, remap_of(optics).apply(right)), faults + alignment.knocked(optics)
+            return Views(
+                *pair, rig, settings, frame_id, unmasked, identical, doubts, (ours, optics), notices
+            )
+
+        if not settings.realign:
+            return with_knock(Knock())
+        views = with_knock(knock := self.realigner.knock_of(theirs))
+        if not self._background:
+            if self._pairs % REALIGN_PAIRS == 0 or not self.realigner.informed:
+                self._look_for_a_knock(views)
+            self._pairs += 1
+            if self.realigner.knock != knock:
+                views = with_knock(self.realigner.knock)
+        return views
 
     def measure(self, views: Views) -> tuple[DepthFrame, StereoResult]:
-        rig, shift = views.rig, views.rig.shift
-        # Black margins on opposite sides shift one view against the other, and lose no pixel.
-        before, after = max(shift, 0), max(-shift, 0)
-        result = self._match(
-            _widened(views.left, before, after),
-            _widened(views.right, after, before),
-            views.settings,
-        )
-        disparity = views.unshifted(result.disparity) - np.float32(shift + rig.offset)
-        valid = views.unshifted(result.valid) & (disparity > (np.inf if views.identical else 0.1))
-        if views.unmasked is not None:
-            valid &= views.unmasked
-        measured = cv2.copyTo(disparity, valid.view(np.uint8), np.full_like(disparity, np.nan))
-        return DepthFrame(rig, views.settings, measured, views.unshifted(result.confidence)), result
-
-    def _match(
-        self, left: np.ndarray, right: np.ndarray, settings: PipelineSettings
-    ) -> StereoResult:
         try:
-            return self.matcher(left, right, settings)
+            result = self.matcher(*views.shifted(), views.settings)
         except (MemoryError, RuntimeError, cv2.error) as error:
             seen = f"The {self.matcher.backend} back end failed on a frame ({first_line(error)})"
             cure = "If it ran out of memory, lower scale or max_disparity"
             raise Fault("back end", seen, cure) from error
+        frame = DepthFrame(
+            views.rig,
+            views.settings,
+            views.measured(result.disparity, result.valid),
+            views.unshifted(result.confidence),
+            lambda: views.unshifted(result.error),
+        )
+        return frame, result
 
-    def _unmasked(self, given: tuple[int, int], working: tuple[int, int]) -> np.ndarray | None:
-        if self._mask is None:
-            return None
-        height, width = self._mask.shape
-        if abs(width / height * given[1] / given[0] - 1) > 0.01:
-            seen = (
-                f"The mask is {width}x{height}, another shape than the {given[0]}x{given[1]} images"
-            )
-            raise Fault("mask", seen, "Paint the mask over a left image")
-        return resized(self._mask, working) == 255
+    def check(self, views: Views) -> list[Fault]:
+        """What sparse features say against a pair: swapped, raw, not rectified, or too near."""
+        if self._background and views.settings.realign:
+            self._look_for_a_knock(views)
+        return alignment.doubts(views)
+
+    def _look_for_a_knock(self, views: Views) -> None:
+        if views.optics and not views.identical and (knock := alignment.knock_in(views)):
+            self.realigner.add(views.optics[1], knock)
+
+    def _calibration(
+        self, given: Cameras | None, size: tuple[int, int]
+    ) -> tuple[Cameras | None, bool, list[Fault]]:
+        """The cameras; whether their files describe raw images; and what reading those noted."""
+        if self._files is None or given not in (None, self.calibration_files):
+            return given, False, []
+        return self._files.cameras(size), self._files.is_raw(size), self._files.notices
 
 
-def _widened(image: np.ndarray, before: int, after: int) -> np.ndarray:
-    return (
-        cv2.copyMakeBorder(image, 0, 0, before, after, cv2.BORDER_CONSTANT)
-        if before or after
-        else image
-    )
-
-
-def _read_mask(path: Path) -> np.ndarray:
-    image = grey(read_image(path))
-    if not image.any():
-        raise Fault("mask", f"The mask {path} is all black", "Paint white where depth is wanted")
-    return (image > image.max() // 2) * np.uint8(255)
+def _read_files(settings: PipelineSettings) -> StereoCalibration | None:
+    if settings.calibration:
+        return read_stereo(Path(settings.calibration).expanduser())
+    if settings.left_calibration:
+        paths = settings.left_calibration, settings.right_calibration
+        return read_pair(*(Path(path).expanduser() for path in paths))
+    return None

@@ -72,15 +72,15 @@ class MatcherSettings:
 
 @dataclass(frozen=True)
 class PipelineSettings(MatcherSettings):
-    """What the node and `linstereo bag` share."""
+    """What the node, the commands and `Pipeline` share."""
 
     approximate_sync: bool = setting(False, "Pair images whose stamps differ.")
     approximate_sync_tolerance_seconds: float = setting(
         0.0, "The most they may differ, capped at half a frame. 0: half a frame.", (0, 10)
     )
     queue_size: int = setting(5, "Images of each side that wait for a partner.", (1, 1000))
-    left_calibration: str = setting("", "YAML file that replaces left/camera_info.")
-    right_calibration: str = setting("", "YAML file that replaces right/camera_info.")
+    left_calibration: str = setting("", "File that replaces left/camera_info.")
+    right_calibration: str = setting("", "File that replaces right/camera_info.")
     baseline: float = setting(0.0, "Metres. 0: from the calibration.", (0, 100), True)
     rescale_camera_info: bool = setting(False, "Scale a calibration made at another image size.")
     frame_id: str = setting("", "The outputs' frame. Empty: the left image's, else its info's.")
@@ -92,6 +92,19 @@ class PipelineSettings(MatcherSettings):
     use_color: bool = setting(True, "Give the cloud an rgb field.")
     avoid_point_cloud_padding: bool = setting(False, "Pack the cloud's fields.", live=True)
     cloud_decimation: int = setting(1, "Keep every Nth row and column in the cloud.", (1, 64), True)
+    _: KW_ONLY
+    calibration: str = setting("", "One file with both cameras, that replaces camera_info.")
+    rectify: bool = setting(False, "The images are raw. A file with only lenses implies it.")
+    layout: Literal["separate", "side_by_side", "top_bottom"] = setting(
+        "separate", "Two streams, or both views in each frame of the left one."
+    )
+    refractive_index: float = setting(
+        1.0, "For a flat port and an in-air calibration: 1.333 fresh, 1.34 sea.", (1, 1.6), True
+    )
+    port_distance: float = setting(0.0, "Metres from the lens to a flat port.", (0, 0.2), True)
+    port_thickness: float = setting(0.0, "Metres of glass in a flat port.", (0, 0.2), True)
+    shared_port: bool = setting(False, "Both cameras look through one flat window.", live=True)
+    realign: bool = setting(True, "Correct a right view that is knocked out of line.", live=True)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -100,12 +113,18 @@ class PipelineSettings(MatcherSettings):
             raise Fault("bad setting", seen)
         if bool(self.left_calibration) != bool(self.right_calibration):
             raise Fault("bad setting", "left_calibration and right_calibration must both be given")
+        if self.calibration and self.left_calibration:
+            raise Fault(
+                "bad setting", "calibration and left_calibration are both given", "Give one"
+            )
 
 
 @dataclass(frozen=True)
 class NodeSettings(PipelineSettings):
     image_transport: Literal["raw", "compressed"] = setting("raw", "How the images arrive.")
     max_rate: float = setting(0.0, "Most frames a second to process. 0: all.", (0, 1000), True)
+    _: KW_ONLY
+    save_calibration: str = setting("", "A new folder for the realigned calibration.", live=True)
 
 
 def check_size(width: int, height: int, name: str) -> None:

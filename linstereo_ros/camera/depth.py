@@ -1,6 +1,7 @@
 """One frame's metric outputs, in the conventions of REP 117 and 118. Each is built on demand."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import cv2
@@ -18,6 +19,8 @@ class DepthFrame:
     settings: PipelineSettings
     measured: np.ndarray  # float32 disparity with Z = f t / d, and NaN where unknown
     confidence: np.ndarray
+    # Gives the disparity's error bound in pixels, which costs nothing until it is wanted.
+    find_error: Callable[[], np.ndarray] | None = field(default=None, repr=False, compare=False)
 
     @cached_property
     def metres(self) -> np.ndarray:
@@ -28,6 +31,12 @@ class DepthFrame:
         if self.settings.min_range:
             depth[depth < self.settings.min_range] = -np.inf
         return depth
+
+    @cached_property
+    def error_metres(self) -> np.ndarray:
+        """What nine depths in ten are within, to first order. NaN where depth is not finite."""
+        pixels = self.find_error() if self.find_error else np.float32(np.nan)
+        return self._in_range(self.metres) * pixels / self.measured
 
     def _in_range(self, values: np.ndarray) -> np.ndarray:
         """The values, and NaN outside the range limits too."""

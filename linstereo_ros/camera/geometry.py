@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from linstereo_ros.faults import Fault, warning
 
 PLAUSIBLE_BASELINE = (0.005, 2.0)  # metres
@@ -33,6 +35,23 @@ class Calibration:
     def usable(self) -> bool:
         finite = all(abs(self.p[i]) < 1e9 for i in (0, 2, 5, 6))  # false for NaN
         return finite and min(self.p[0], self.p[5]) > 1e-3
+
+    @property
+    def has_lens(self) -> bool:
+        """Whether there are a K and an R to rectify with."""
+        whole = len(self.k) == len(self.r) == 9 and all(map(math.isfinite, self.k + self.r))
+        return whole and min(self.k[0], self.k[4]) > 0 and any(self.r)
+
+    @property
+    def distorted(self) -> bool:
+        return any(self.d) or self.distortion_model in ("equidistant", "fisheye")
+
+    def with_lens(self) -> "Calibration":
+        """Without K and R, the camera is the undistorted one that P describes."""
+        if self.has_lens:
+            return self
+        k, r = (*self.p[:3], *self.p[4:7], 0.0, 0.0, 1.0), tuple(np.eye(3).ravel().tolist())
+        return replace(self, k=k, d=(0.0,) * 5, r=r, distortion_model="plumb_bob")
 
     def intrinsics(self, matrix: tuple[float, ...]) -> tuple[float, float, float, float]:
         """fx, fy, cx and cy of K or P, in the pixels of the cropped and binned image."""
@@ -65,6 +84,16 @@ class Rig:
         return Rig(width, height, fx, fy, cx, cy, offset, self.baseline)
 
     @property
+    def matrix(self) -> np.ndarray:
+        return np.array([[self.fx, 0, self.cx], [0, self.fy, self.cy], [0, 0, 1]])
+
+    @property
+    def camera(self) -> Calibration:
+        """The left view alone, as the depth image's camera_info describes it."""
+        p = (self.fx, 0, self.cx, 0, 0, self.fy, self.cy, 0, 0, 0, 1, 0)
+        return Calibration(self.width, self.height, tuple(map(float, p))).with_lens()
+
+    @property
     def shift(self) -> int:
         """What to add to x_left - x_right, so that the search starts near infinity."""
         return 0 if -0.5 < self.offset < 16 else -math.floor(self.offset)
@@ -89,12 +118,12 @@ def rig_of(
             cure = "Calibrate at this size, or set rescale_camera_info if they were only resized"
             raise Fault("calibration size", seen.format(side, *camera.image_size, *size), cure)
     baseline = baseline or _baseline(left, right)
-    first, second = (_alone(camera, size, baseline) for camera in (left, right))
-    rig = replace(first, offset=first.cx - second.cx)
+    first, second = (rig_alone(camera, size) for camera in (left, right))
+    rig = replace(first, offset=first.cx - second.cx, baseline=baseline)
     if abs(rig.offset) >= rig.width:
         seen = f"The principal points are {rig.offset:g} px apart, more than the image is wide"
         raise Fault("calibration", seen, _OVERRIDE)
-    doubts = _unit_doubts(baseline, left, right)
+    doubts = _unit_doubts(baseline, left, right) + _shape_doubts(left, size)
     if abs(first.fx / second.fx - 1) > 0.005 or abs(first.cy - second.cy) > 1:
         values = f"fx {first.fx:g} and {second.fx:g}, cy {first.cy:g} and {second.cy:g}"
         doubts.append(
@@ -103,9 +132,23 @@ def rig_of(
     return rig, doubts
 
 
-def _alone(camera: Calibration, size: tuple[int, int], baseline: float) -> Rig:
+def rig_alone(camera: Calibration, size: tuple[int, int], matrix: tuple[float, ...] = ()) -> Rig:
+    """One camera's P, or another of its matrices, for images of this size."""
     made_for = camera.image_size if all(camera.image_size) else size
-    return Rig(*made_for, *camera.intrinsics(camera.p), 0.0, baseline).resized(*size)
+    return Rig(*made_for, *camera.intrinsics(matrix or camera.p), 0.0, 0.0).resized(*size)
+
+
+def _shape_doubts(camera: Calibration, size: tuple[int, int]) -> list[Fault]:
+    if not all(made_for := camera.image_size):
+        return []
+    across, down = size[0] / made_for[0], size[1] / made_for[1]
+    if abs(across / down - 1) < max(0.005, 1 / min(size)):  # a resize rounds each side
+        return []
+    seen = (
+        f"The {made_for[0]}x{made_for[1]} calibration is rescaled by {across:.3g} across but "
+        f"{down:.3g} down, to {size[0]}x{size[1]}. If this mode crops, depth is wrong"
+    )
+    return [warning("calibration size", seen, "Calibrate at this size")]
 
 
 def _baseline(left: Calibration, right: Calibration) -> float:

@@ -1,38 +1,94 @@
-"""Rectifies raw images from their calibration, for bags that were recorded without image_proc."""
+"""Composes the lens, the flat port, a knock and the working scale into one remap for each view."""
 
+from dataclasses import dataclass
 from functools import lru_cache
 
 import cv2
 import numpy as np
 
-from linstereo_ros.camera.geometry import Calibration
+from linstereo_ros.camera.geometry import Calibration, Rig, rig_alone
+from linstereo_ros.camera.knock import Knock
+from linstereo_ros.camera.refraction import Port
+from linstereo_ros.camera.remap import NOWHERE, Maps, Remap, Size, chained, grid, rescaled, size_of
 from linstereo_ros.faults import Fault
 
 COEFFICIENTS = {"plumb_bob": (4, 5, 8), "rational_polynomial": (8, 12, 14), "equidistant": (4,)}
 
 
-@lru_cache(maxsize=2)
-def _maps(camera: Calibration, size: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
+@dataclass(frozen=True)
+class Optics:
+    """All that decides one view's remap."""
+
+    camera: Calibration
+    size: Size  # of the images as they come
+    working: Size
+    raw: bool = False
+    port: Port | None = None
+    knock: Knock = Knock()
+
+    @property
+    def air(self) -> Rig:
+        """The rectified view at the working scale, without a port."""
+        return rig_alone(self.camera, self.size).resized(*self.working)
+
+    @property
+    def view(self) -> Rig:
+        """The pinhole that the remap's result is an image of."""
+        return self.port.virtual(self.air) if self.port else self.air
+
+
+@lru_cache(maxsize=4)
+def remap_of(optics: Optics) -> Remap:
+    """Follows each pixel of the result back through the corrections, to the camera's image."""
+    if not (optics.raw or optics.port or any(optics.knock)):
+        return Remap(optics.working)
+    # Bilinear reading passes over pixels below a scale of a half, so those are averaged first.
+    shrink = optics.size[0] / optics.working[0]
+    width, height = (max(side // int(shrink), 1) if shrink > 2 else side for side in optics.size)
+    maps = grid(optics.working)
+    if any(optics.knock):
+        x, y = cv2.split(optics.knock.moved(np.dstack(maps), optics.view))
+        maps = x, y
+    if optics.port:
+        turn = np.eye(3) if optics.port.shared else np.reshape(optics.camera.with_lens().r, (3, 3))
+        maps = optics.port.to_air(maps, optics.air, turn[:, 2])
+    if not optics.raw:
+        maps = rescaled(maps, optics.working, (width, height))
+    else:
+        lens = _lens_maps(optics, (width, height))
+        maps = chained(maps, lens) if optics.port or any(optics.knock) else lens
+    return Remap.within(maps, (width, height))
+
+
+def _lens(camera: Calibration, size: Size) -> tuple[bool, np.ndarray, np.ndarray, np.ndarray]:
+    """Whether it is a fisheye; K for images of this size, D and R."""
     model, d = camera.distortion_model or "plumb_bob", camera.d or (0.0,) * 4
-    has_matrices = len(camera.k) == len(camera.r) == 9 and camera.k[0] > 0 and any(camera.r)
-    if not has_matrices or len(d) not in COEFFICIENTS.get(model, ()):
+    if model in ("equidistant", "fisheye"):
+        model, d = "equidistant", d if any(d[4:]) else d[:4]
+    if not (camera.has_lens and len(d) in COEFFICIENTS.get(model, ()) and np.isfinite(d).all()):
         seen = f"Cannot rectify with {len(d)} {model!r} coefficients, K {camera.k}, R {camera.r}"
         cure = f"Give a calibration with K, R and one of the models {', '.join(COEFFICIENTS)}"
         raise Fault("calibration", seen, cure)
+    k = rig_alone(camera, size, camera.k).matrix
+    return model == "equidistant", k, np.array(d), np.reshape(camera.r, (3, 3))
 
-    def matrix(values: tuple[float, ...]) -> np.ndarray:
-        fx, fy, cx, cy = camera.intrinsics(values)
-        made_for = camera.image_size if all(camera.image_size) else size
-        x, y = np.divide(size, made_for)
-        return np.array(
-            [[fx * x, 0, (cx + 0.5) * x - 0.5], [0, fy * y, (cy + 0.5) * y - 0.5], [0, 0, 1]]
-        )
 
-    arguments = matrix(camera.k), np.array(d), np.reshape(camera.r, (3, 3)), matrix(camera.p)
-    if model == "equidistant":
-        return cv2.fisheye.initUndistortRectifyMap(*arguments, size, cv2.CV_16SC2)
-    return cv2.initUndistortRectifyMap(*arguments, size, cv2.CV_16SC2)
+def _lens_maps(optics: Optics, source: Size) -> Maps:
+    fisheye, k, d, r = _lens(optics.camera, optics.size)
+    build = cv2.fisheye.initUndistortRectifyMap if fisheye else cv2.initUndistortRectifyMap
+    maps = build(k, d, r, optics.air.matrix, optics.working, cv2.CV_32FC1)
+    x, y = (np.nan_to_num(m, nan=NOWHERE, posinf=NOWHERE, neginf=NOWHERE) for m in maps)
+    return rescaled((x, y), optics.size, source)
+
+
+def rectified_points(points: np.ndarray, camera: Calibration, size: Size) -> np.ndarray:
+    """Pixels [N, 2] of a raw image of this size, in the rectified one."""
+    fisheye, k, d, r = _lens(camera, size)
+    undo = cv2.fisheye.undistortPoints if fisheye else cv2.undistortPoints
+    return undo(points.reshape(-1, 1, 2), k, d, R=r, P=rig_alone(camera, size).matrix).reshape(
+        -1, 2
+    )
 
 
 def rectified(image: np.ndarray, camera: Calibration) -> np.ndarray:
-    return cv2.remap(image, *_maps(camera, (image.shape[1], image.shape[0])), cv2.INTER_LINEAR)
+    return remap_of(Optics(camera, size_of(image), size_of(image), raw=True)).apply(image)

@@ -1,11 +1,14 @@
 """Disparity, depth and clouds as RGB pictures. Near is red, far is blue, unknown is black."""
 
+from collections.abc import Iterable
+
 import cv2
 import numpy as np
 
+from linstereo_ros.camera.lengths import Length
 from linstereo_ros.common.colour import as_rgb
 
-WHITE = (255, 255, 255)
+WHITE, YELLOW = (255, 255, 255), (255, 230, 0)
 
 
 def colour_map(values: np.ndarray, low: float, high: float) -> np.ndarray:
@@ -42,6 +45,25 @@ def _with_scale(values: np.ndarray, blue: float, red: float, label: str) -> np.n
         place = (2 + round(share * room), 17)
         cv2.putText(labels, text, place, cv2.FONT_HERSHEY_SIMPLEX, 0.5, WHITE, 1, cv2.LINE_AA)
     return np.vstack([colour_map(values, blue, red), bar, labels])
+
+
+def length_picture(left: np.ndarray, lengths: Iterable[Length]) -> np.ndarray:
+    picture, font = as_rgb(left).copy(), cv2.FONT_HERSHEY_SIMPLEX
+    zoom = max(picture.shape[1] / 1100, 0.4)
+    line = max(round(1.5 * zoom), 1)
+    for length in lengths:
+        ends = [(round(x), round(y)) for x, y in length.pixels]
+        for colour, width in (((0, 0, 0), 3 * line), (YELLOW, line)):
+            cv2.line(picture, ends[0], ends[1], colour, width, cv2.LINE_AA)
+            for end in ends:
+                cv2.circle(picture, end, 4 * line, colour, width, cv2.LINE_AA)
+        text = str(length).replace(" m ±", " +/-")  # OpenCV 4's fonts are ASCII
+        (width, height), below = cv2.getTextSize(text, font, zoom, line)
+        x, y = np.mean(ends, 0, dtype=int).tolist()
+        x, y = max(min(x - width // 2, picture.shape[1] - width), 0), max(y - height, height + 2)
+        cv2.rectangle(picture, (x - 2, y - height - 2), (x + width + 2, y + below), (0, 0, 0), -1)
+        cv2.putText(picture, text, (x, y), font, zoom, YELLOW, line, cv2.LINE_AA)
+    return picture
 
 
 def cloud_picture(points: np.ndarray, colours: np.ndarray) -> np.ndarray:

@@ -1,13 +1,13 @@
 """Builds the output messages, with rclpy's classes or with a bag library's."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from linstereo_ros.camera.depth import DepthFrame
-from linstereo_ros.camera.geometry import Calibration, pinhole
+from linstereo_ros.camera.geometry import Calibration
 from linstereo_ros.io.pictures import colour_map
 
 Make = Callable[..., Any]  # (type name, **fields); arrays are given as flat NumPy arrays
@@ -22,6 +22,8 @@ OUTPUTS = {
     "points2": "sensor_msgs/msg/PointCloud2",
     "confidence": IMAGE,
     "disparity/preview": IMAGE,
+    "depth/error": IMAGE,
+    "depth/left_image": IMAGE,
 }
 
 
@@ -93,6 +95,7 @@ class Outputs:
     cloud: ToCloud = to_cloud
     # The last cloud, by its layout. Frames that share this overwrite it, so send each one first.
     reused: dict[tuple[int, ...], Any] = field(default_factory=dict)
+    left: np.ndarray | None = None  # the rectified left image, if `colour` gives another
 
     def __getitem__(self, topic: str) -> Any:
         builders: dict[str, Callable[[], Any]] = {
@@ -102,6 +105,8 @@ class Outputs:
             "points2": self._points,
             "confidence": lambda: self._image(self.frame.confidence, "32FC1"),
             "disparity/preview": self._preview,
+            "depth/error": lambda: self._image(self.frame.error_metres, "32FC1"),
+            "depth/left_image": self._left,
         }
         return builders[topic]()
 
@@ -128,12 +133,12 @@ class Outputs:
             self.frame.metres if encoding == "32FC1" else self.frame.millimetres, encoding
         )
 
+    def _left(self) -> Any:
+        left = self.colour() if self.left is None else self.left
+        return self._image(left, "mono8" if left.ndim == 2 else "rgb8")
+
     def _info(self) -> Any:
-        rig = self.frame.rig
-        p = list(pinhole((rig.width, rig.height), rig.fx, rig.cx, rig.cy).p)
-        p[5] = rig.fy
-        camera = Calibration(rig.width, rig.height, tuple(p), binning=(0, 0))
-        return info_message(self.make, self.header, camera)
+        return info_message(self.make, self.header, replace(self.frame.rig.camera, binning=(0, 0)))
 
     def _blank_cloud(self, height: int, width: int, words: int) -> Any:
         cloud = self.cloud(self.make, self.header, np.zeros((width, words), np.float32))

@@ -46,7 +46,7 @@ def test_depth_and_a_cloud_with_one(infer, tmp_path):
     [
         ("--baseline 0.1", "need a calibration"),
         ("--model left.png", "not safetensors"),
-        ("--calibration left.png", "not a Middlebury"),
+        ("--calibration left.png", "Kalibr"),
         ("--mask none.png", "does not exist"),
     ],
 )

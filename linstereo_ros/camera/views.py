@@ -1,0 +1,74 @@
+"""A pair that is ready for the matcher, and the way from the matcher's result back to the pair."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from linstereo_ros.camera.features import Matches, match_features
+from linstereo_ros.camera.geometry import Calibration, Rig
+from linstereo_ros.camera.layout import left_part
+from linstereo_ros.camera.rectification import Optics, remap_of
+from linstereo_ros.camera.remap import resized, size_of
+from linstereo_ros.faults import Fault
+from linstereo_ros.settings import PipelineSettings
+
+
+@dataclass(frozen=True)
+class Views:
+    """A checked and rectified pair at the working scale."""
+
+    left: np.ndarray
+    right: np.ndarray
+    rig: Rig
+    settings: PipelineSettings  # as they were then, so that a live change never splits a frame
+    frame_id: str
+    unmasked: np.ndarray | None
+    identical: bool
+    faults: list[Fault]  # those that do not stop the frame
+    optics: tuple[Optics, Optics] | None = None  # what made them from the cameras' images
+    notices: tuple[str, ...] = ()  # for the log, once: what is assumed of the images and files
+
+    @cached_property
+    def matches(self) -> Matches:
+        return match_features(self.left, self.right)
+
+    def shifted(self) -> tuple[np.ndarray, np.ndarray]:
+        """Black margins on opposite sides shift one view against the other, and lose no pixel."""
+        if not (shift := self.rig.shift):
+            return self.left, self.right
+        before, after = max(shift, 0), max(-shift, 0)
+        return (
+            cv2.copyMakeBorder(self.left, 0, 0, before, after, cv2.BORDER_CONSTANT),
+            cv2.copyMakeBorder(self.right, 0, 0, after, before, cv2.BORDER_CONSTANT),
+        )
+
+    def unshifted(self, result: np.ndarray) -> np.ndarray:
+        """The part of a matcher's result that lies over the left view."""
+        return result[:, max(self.rig.shift, 0) :][:, : self.rig.width]
+
+    def measured(self, disparity: np.ndarray, valid: np.ndarray) -> np.ndarray:
+        """From the matcher's: the disparity with Z = f t / d, and NaN where it is unknown."""
+        disparity = self.unshifted(disparity) - np.float32(self.rig.shift + self.rig.offset)
+        valid = self.unshifted(valid) & (disparity > (np.inf if self.identical else 0.1))
+        if self.unmasked is not None:
+            valid &= self.unmasked
+        return cv2.copyTo(disparity, valid.view(np.uint8), np.full_like(disparity, np.nan))
+
+    def like_left(self, image: np.ndarray) -> np.ndarray:
+        """Another image from the left camera, such as its colour one, over `left`."""
+        if self.optics is None:
+            return resized(image, size_of(self.left))
+        part = left_part(image, self.optics[0].size, self.settings.layout)
+        return remap_of(self.optics[0]).apply(image if part is None else part)
+
+    def corrected_cameras(self) -> tuple[Calibration, Calibration]:
+        """The calibration with the knock taken into it, for rectifying the cameras' raw images."""
+        assert self.optics, "only a pipeline's views know their cameras"
+        left, right = self.optics
+        knock = right.knock
+        if right.port and right.port.shared:  # the window did not turn with the camera
+            knock = knock._replace(pitch=knock.pitch * right.port.index)
+        knock = knock._replace(shift=knock.shift * right.view.fy / right.air.fy)
+        return left.camera.with_lens(), knock.included_in(right.camera)
