@@ -27,6 +27,11 @@ def cameras(size=SIZE, tx=-10.0, offset=0.0, f=100.0):
 
 @cache
 def pipeline(**settings):
+    return fresh_pipeline(**settings)
+
+
+def fresh_pipeline(**settings):
+    """One that has seen no pair, for tests of what it remembers."""
     return Pipeline(PipelineSettings(**FAST | settings))
 
 
@@ -42,6 +47,10 @@ def assert_at(depth, metres=1.25, share=0.7):
 
 def header(stamp=10**9):
     return messages.header_message(make, stamp, "eye")
+
+
+def outputs(frame, colour=None):
+    return messages.Outputs(make, header(), frame, lambda: pair()[0] if colour is None else colour)
 
 
 def image(array, encoding="rgb8", stamp=10**9):

@@ -1,7 +1,5 @@
 """Checks a pair with sparse features. A network gives a convincing map of a swapped pair."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from linstereo_ros.camera.features import FEWEST_MATCHES, Matches, match_features
@@ -49,7 +47,9 @@ def knock_in(views: Views) -> Knock | None:
         return None
     right = views.optics[1]
     uncorrected = right.knock.moved(views.matches.right, right.view)
-    return fit_knock(replace(views.matches, right=uncorrected), right.view)
+    zoom = right.searched.width / right.view.width
+    ours, theirs = ((points + 0.5) * zoom - 0.5 for points in (views.matches.left, uncorrected))
+    return fit_knock(Matches(ours, theirs), right.searched)
 
 
 def knocked(right: Optics) -> list[Fault]:

@@ -57,10 +57,13 @@ def _described(image: np.ndarray, detail: np.ndarray) -> tuple[np.ndarray, np.nd
     return np.array([point.pt for point in kept], np.float32).reshape(-1, 2), descriptors
 
 
+def searched_size(size: Size) -> Size:
+    shrink = min((MOST_PIXELS / (size[0] * size[1])) ** 0.5, 1)
+    return max(round(size[0] * shrink), 1), max(round(size[1] * shrink), 1)
+
+
 def match_features(left: np.ndarray, right: np.ndarray) -> Matches:
-    width, height = size_of(left)
-    shrink = min((MOST_PIXELS / (width * height)) ** 0.5, 1)
-    size = max(round(width * shrink), 1), max(round(height * shrink), 1)
+    size = searched_size(size_of(left))
     none = Matches(np.zeros((0, 2)), np.zeros((0, 2)))
     if min(size) < 2 * PATCH:
         return none
@@ -88,5 +91,5 @@ def match_features(left: np.ndarray, right: np.ndarray) -> Matches:
     refined = refined.reshape(-1, 2)
     good = (found.ravel() == 1) & (np.abs(refined - theirs).max(1) < 3)
     good &= np.abs(refined[:, 1] - ours[:, 1]) < 0.15 * size[1]
-    back = np.divide((width, height), size)
+    back = np.divide(size_of(left), size)
     return Matches((ours[good] + 0.5) * back - 0.5, (refined[good] + 0.5) * back - 0.5)

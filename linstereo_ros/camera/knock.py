@@ -13,7 +13,7 @@ from linstereo_ros.camera.geometry import Calibration, Rig
 TRIALS = 200
 AGREEING = 0.6  # pixels from the fit
 LEAST_SUPPORT = 0.5  # of the textured part of the image
-LEAST_SPREAD = (0.45, 0.15)  # of the width and the height: a fish alone covers less
+LEAST_WIDTH, LEAST_AREA = 0.3, 0.12  # of the image, that they span: a fish alone covers less
 MOST = (math.radians(3), 0.1, 0.03)  # roll, drop as a share of the height, zoom
 
 
@@ -77,10 +77,11 @@ def fit_knock(matches: Matches, view: Rig) -> Knock | None:
     agree = np.abs(best.misses) < AGREEING
     if agree.sum() < FEWEST_MATCHES or weights[agree].sum() < LEAST_SUPPORT:
         return None
-    spread = np.ptp(np.percentile(matches.right[agree], (3, 97), axis=0), axis=0)
+    corners = np.percentile(matches.right[agree], (3, 97), axis=0) / (view.width, view.height)
+    across, down = corners[1] - corners[0]
     roll, pitch, shift, zoom = best.knock
     amounts = np.abs((roll, (pitch + shift) * view.fy / view.height, zoom))
-    if (spread / (view.width, view.height) < LEAST_SPREAD).any() or (amounts > MOST).any():
+    if across < LEAST_WIDTH or across * down < LEAST_AREA or (amounts > MOST).any():
         return None
     return best.knock
 

@@ -43,7 +43,7 @@ class Realigner:
         with self._lock:
             if _identity(right) != self._rig:
                 return
-            view = right.view
+            view = right.searched
             self._estimates.append(estimate)
             least = LEAST_CHANGE if any(self.knock) else LEAST_KNOCK
             against = sum(each.apart(self.knock, view) > least for each in self._estimates)

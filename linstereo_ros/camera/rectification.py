@@ -6,9 +6,10 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
+from linstereo_ros.camera.features import searched_size
 from linstereo_ros.camera.geometry import Calibration, Rig, rig_alone
 from linstereo_ros.camera.knock import Knock
-from linstereo_ros.camera.refraction import Port
+from linstereo_ros.camera.refraction import Axis, Port
 from linstereo_ros.camera.remap import NOWHERE, Maps, Remap, Size, chained, grid, rescaled, size_of
 from linstereo_ros.faults import Fault
 
@@ -36,6 +37,15 @@ class Optics:
         """The pinhole that the remap's result is an image of."""
         return self.port.virtual(self.air) if self.port else self.air
 
+    @property
+    def axis(self) -> Axis:
+        return (0, 0, 1) if self.port and self.port.shared else self.camera.with_lens().r[2::3]
+
+    @property
+    def searched(self) -> Rig:
+        """The view in the pixels that features are judged in. Enlarging it adds no detail."""
+        return self.view.resized(*searched_size(min(self.size, self.working)))
+
 
 @lru_cache(maxsize=4)
 def remap_of(optics: Optics) -> Remap:
@@ -50,8 +60,7 @@ def remap_of(optics: Optics) -> Remap:
         x, y = cv2.split(optics.knock.moved(np.dstack(maps), optics.view))
         maps = x, y
     if optics.port:
-        turn = np.eye(3) if optics.port.shared else np.reshape(optics.camera.with_lens().r, (3, 3))
-        maps = optics.port.to_air(maps, optics.air, turn[:, 2])
+        maps = optics.port.to_air(maps, optics.air, optics.axis)
     if not optics.raw:
         maps = rescaled(maps, optics.working, (width, height))
     else:

@@ -9,6 +9,7 @@ import numpy as np
 Size = tuple[int, int]  # width, height
 Maps = tuple[np.ndarray, np.ndarray]  # float32 HxW each: the x and the y to read at each pixel
 NOWHERE = -1000.0  # in a map: the camera does not see this pixel
+FLOAT_IS_FASTER = int(cv2.__version__.split(".")[0]) >= 5  # than maps in 32nds of a pixel
 
 
 def size_of(image: np.ndarray) -> Size:
@@ -68,7 +69,20 @@ class Remap:
 
     def apply(self, image: np.ndarray) -> np.ndarray:
         image = resized(image, self.source)
-        return image if self.maps is None else cv2.remap(image, *self.maps, cv2.INTER_LINEAR)
+        if self.maps is None:
+            return image
+        if not FLOAT_IS_FASTER:
+            return cv2.remap(image, *self._fixed_point, cv2.INTER_LINEAR)
+        if image.shape[2:] != (3,):
+            return cv2.remap(image, *self.maps, cv2.INTER_LINEAR)
+        # Four channels and two conversions take under half the time of three.
+        wide = cv2.remap(cv2.cvtColor(image, cv2.COLOR_RGB2RGBA), *self.maps, cv2.INTER_LINEAR)
+        return cv2.cvtColor(wide, cv2.COLOR_RGBA2RGB)
+
+    @cached_property
+    def _fixed_point(self) -> tuple[np.ndarray, np.ndarray]:
+        assert self.maps
+        return cv2.convertMaps(*self.maps, cv2.CV_16SC2)
 
     @cached_property
     def seen(self) -> np.ndarray | None:

@@ -51,6 +51,9 @@ class Views:
     def measured(self, disparity: np.ndarray, valid: np.ndarray) -> np.ndarray:
         """From the matcher's: the disparity with Z = f t / d, and NaN where it is unknown."""
         disparity = self.unshifted(disparity) - np.float32(self.rig.shift + self.rig.offset)
+        if self.optics and (port := self.optics[0].port):
+            axes = self.optics[0].axis, self.optics[1].axis
+            disparity = port.from_the_lens(disparity, self.rig, axes)
         valid = self.unshifted(valid) & (disparity > (np.inf if self.identical else 0.1))
         if self.unmasked is not None:
             valid &= self.unmasked

@@ -6,19 +6,24 @@ from typing import get_args
 
 from tqdm import tqdm
 
-from linstereo_ros.cli.options import add_settings, given_settings, image_size, positive
+from linstereo_ros.cli.options import add_settings, given_settings, image_size, positive, saying
 from linstereo_ros.common.mappings import from_mapping
 from linstereo_ros.common.tables import table
 from linstereo_ros.evaluation.benchmarks.common import machine
 from linstereo_ros.settings import Backend, MatcherSettings
 
 SIZES = [(320, 240), (640, 480), (1280, 720), (2048, 1536)]
-PARTS = ("matchers", "node", "soak", "updaters")
+PARTS = ("matchers", "node", "soak", "updaters", "rectification")
 
 
 def configure(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("--parts", nargs="+", choices=PARTS, help="default: matchers, and node if ROS is installed")
+    add(
+        "--parts",
+        nargs="+",
+        choices=PARTS,
+        help="default: matchers, rectification and, with ROS, node",
+    )
     add("--sizes", nargs="+", type=image_size, metavar="WxH", help="default: 320x240 to 2048x1536")
     add("--backends", nargs="+", choices=get_args(Backend), help="default: all that are installed")
     add("--iterations", dest="steps", nargs="+", type=positive(int), default=[2, 8], metavar="T")
@@ -30,9 +35,10 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     options = given_settings(args, MatcherSettings)
     settings = from_mapping(MatcherSettings, options | {"iterations": max(args.steps)})
-    parts = args.parts or PARTS[: 2 if find_spec("rclpy") else 1]
+    parts = args.parts or ["matchers", "rectification", *["node"] * bool(find_spec("rclpy"))]
     for_node = options | {"iterations": args.steps[0], "backend": (args.backends or ["auto"])[0]}
-    print(machine(), flush=True)
+    with saying("Loading torch"):
+        print(machine(), flush=True)
     if "matchers" in parts:
         from linstereo_ros.evaluation.benchmarks.matchers import installed_backends, time_matchers
 
@@ -44,23 +50,33 @@ def run(args: Namespace) -> None:
             r for s in sizes for r in time_matchers(s, backends, args.steps, args.frames, options)
         ]
         print(f"\nThe matcher, with its stages in ms\n\n{table(rows)}", flush=True)
+    if "rectification" in parts:
+        from linstereo_ros.evaluation.benchmarks.rectification import time_rectification
+
+        with saying("Timing rectification"):
+            rows = [time_rectification(size, args.frames) for size in args.sizes or SIZES[1:2]]
+        print(
+            f"\nRectification of a colour pair, with every correction\n\n{table(rows)}", flush=True
+        )
     if "node" in parts:
         from linstereo_ros.evaluation.benchmarks.node import time_node
 
-        rows = [time_node(size, args.frames, for_node) for size in args.sizes or SIZES[1:2]]
+        with saying("Starting the node and timing it"):
+            rows = [time_node(size, args.frames, for_node) for size in args.sizes or SIZES[1:2]]
         print(
             f"\nThe node, from publishing to receiving disparity, depth and cloud\n\n{table(rows)}"
         )
     if "soak" in parts:
         from linstereo_ros.evaluation.benchmarks.node import soak
 
-        result = soak((args.sizes or SIZES[1:])[0], args.minutes, for_node)
+        with saying(f"Soaking the node for {args.minutes:g} minutes"):
+            result = soak((args.sizes or SIZES[1:])[0], args.minutes, for_node)
         print(f"\nThe soak\n\n{table([{'figure': k, 'value': v} for k, v in result.items()])}")
     if "updaters" in parts:
         from linstereo_ros.backends.devices import choose_device
         from linstereo_ros.evaluation.benchmarks.updaters import time_updaters
 
-        rows = list(
-            time_updaters(args.sizes or SIZES[:3], args.frames, choose_device(settings.device))
-        )
+        with saying("Timing the updaters"):
+            device = choose_device(settings.device)
+            rows = list(time_updaters(args.sizes or SIZES[:3], args.frames, device))
         print(f"\nOne updater at stride 4, 128 channels wide, in torch\n\n{table(rows)}")

@@ -1,6 +1,6 @@
 """Disparity, depth and clouds as RGB pictures. Near is red, far is blue, unknown is black."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import cv2
 import numpy as np
@@ -38,13 +38,49 @@ def depth_picture(metres: np.ndarray) -> np.ndarray:
 def _with_scale(values: np.ndarray, blue: float, red: float, label: str) -> np.ndarray:
     width, (low, high) = values.shape[1], sorted((blue, red))
     bar = colour_map(np.tile(np.linspace(low, high, width), (14, 1)), blue, red)
-    labels = np.zeros((24, width, 3), np.uint8)
-    for share in np.linspace(0, 1, min(max(width // 120, 2), 5)):
-        text = label.format(low + share * (high - low))
-        room = width - 4 - cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, 0.5, 1)[0][0]
-        place = (2 + round(share * room), 17)
-        cv2.putText(labels, text, place, cv2.FONT_HERSHEY_SIMPLEX, 0.5, WHITE, 1, cv2.LINE_AA)
+    labels = _labels(width, 24, lambda share: label.format(low + share * (high - low)))
     return np.vstack([colour_map(values, blue, red), bar, labels])
+
+
+def _labels(width: int, height: int, text_at: Callable[[float], str]) -> np.ndarray:
+    labels, font, zoom = np.zeros((height, width, 3), np.uint8), cv2.FONT_HERSHEY_SIMPLEX, 0.5
+    zoom = min(zoom, height / 36)
+    for share in np.linspace(0, 1, min(max(width // 120, 2), 5)):
+        text = text_at(share)
+        room = width - 4 - cv2.getTextSize(text, font, zoom, 1)[0][0]
+        place = (2 + round(share * room), round(0.72 * height))
+        cv2.putText(labels, text, place, font, zoom, WHITE, 1, cv2.LINE_AA)
+    return labels
+
+
+class Preview:
+    """A stream's depth in colour, with a scale in metres over its bottom rows.
+
+    The colours span the scene by the logarithm of depth. They hold until the scene's range has
+    moved by a good part of that span, so they do not flicker.
+    """
+
+    LEAST_SPAN, SLACK = 0.2, 0.15
+
+    def __init__(self) -> None:
+        self.ends: tuple[float, float] | None = None  # the logarithms of near and far
+
+    def __call__(self, metres: np.ndarray) -> np.ndarray:
+        logs = np.log(metres)
+        if np.isfinite(sample := logs[::4, ::4]).any():
+            near, far = span(sample)
+            spare = max(self.LEAST_SPAN - (far - near), 0) / 2
+            ends = near - spare, far + spare
+            moved = np.abs(np.subtract(ends, self.ends)).max() if self.ends else np.inf
+            if moved > self.SLACK * (ends[1] - ends[0]):
+                self.ends = ends
+        near, far = self.ends or (0.0, np.log(10))
+        picture, (height, width) = colour_map(logs, far, near), metres.shape
+        if rows := (16 if height >= 240 else 12 if height >= 64 else 0):
+            bar = colour_map(np.tile(np.linspace(near, far, width), (rows // 3, 1)), far, near)
+            labels = _labels(width, rows, lambda at: f"{np.exp(near + at * (far - near)):.2f} m")
+            picture[-rows - len(bar) :] = np.vstack([bar, labels])
+        return picture
 
 
 def length_picture(left: np.ndarray, lengths: Iterable[Length]) -> np.ndarray:

@@ -22,7 +22,8 @@ COMPONENTS = {
         ("baseline", "baseline units", "calibration", "calibration size"), "calibration"
     ),
     **dict.fromkeys(("swapped", "rectification", "frame_id"), "calibration"),
-    **dict.fromkeys(("mask", "internal error"), "depth"),
+    **dict.fromkeys(("rectify", "realigned", "calibration file"), "calibration"),
+    **dict.fromkeys(("mask", "too near", "internal error"), "depth"),
     **dict.fromkeys(("back end", "engine"), "model"),
 }
 
@@ -47,9 +48,10 @@ class Diagnostics:
     def _publish(self) -> None:
         self._board.report("topics", self._inputs.faults())
         faults, rates = self._board.take(), self._rates()
+        source = "files" if self._inputs.from_files else "camera_info"
         figures = {
             "input": self._input(rates),
-            "calibration": {"source": "camera_info" if self._inputs.infos else "files"},
+            "calibration": {"source": source, **self._processor.inspector.figures},
             "depth": self._depth(rates),
             "model": self._model(),
         }
@@ -66,7 +68,8 @@ class Diagnostics:
         self._publisher.publish(report)
 
     def _rates(self) -> dict[str, float]:
-        outcomes, (left, right) = self._worker.outcomes()[0], self._inputs.images
+        outcomes, images = self._worker.outcomes()[0], self._inputs.images
+        left, right = images[0], images[-1]
         counts = {"left": left.count, "right": right.count, "pairs": self._inputs.pairer.pairs}
         counts |= {name: outcomes[name] for name in (PROCESSED, RESTING)}
         now = time.monotonic()

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 from rclpy.qos import QoSCompatibility, ReliabilityPolicy, qos_check_compatible
 
@@ -16,6 +17,7 @@ from linstereo_ros.io.calibration import from_message
 from linstereo_ros.pipeline import Cameras
 from linstereo_ros.ros import qos
 from linstereo_ros.ros.factory import message_class
+from linstereo_ros.ros.latched import LatchedReader
 from linstereo_ros.settings import NodeSettings
 from linstereo_ros.streams.messages import COMPRESSED, IMAGE, INFO
 from linstereo_ros.streams.pairing import SIDES, Frame, Pair, Pairer, stamp_of
@@ -23,6 +25,8 @@ from linstereo_ros.streams.upstream import installed_adapters
 
 PATIENCE = 2.0  # seconds of silence, or three frames if that is longer
 LONGEST_DELAY = 1.0  # seconds from stamp to receipt; more is taken for a clock offset
+SILENCE = 0.1  # seconds that a first pair waits for a second, which would give the frame period
+ASKED_EVERY = 1.2  # seconds; if `faults` is called later than this, the executor was held up
 
 
 @dataclass
@@ -30,9 +34,10 @@ class Feed:
     subscription: Any
     last: float  # when the last message came, or the subscription began
     count: int = 0
+    unheard: float = 0.0  # seconds since then in which the node could not have heard one
 
     def heard(self) -> None:
-        self.last, self.count = time.monotonic(), self.count + 1
+        self.last, self.count, self.unheard = time.monotonic(), self.count + 1, 0.0
 
 
 class Inputs:
@@ -45,18 +50,26 @@ class Inputs:
     ) -> None:
         self._node, self._on_pair = node, on_pair
         self._compressed = settings.image_transport == "compressed"
+        self._one_stream = settings.layout != "separate"
         self._cameras: list[Calibration | None] = list(files or (None, None))
+        self.from_files = bool(files or settings.calibration or settings.left_calibration)
+        self.reported: Calibration | None = None  # the left driver's, where files replace it
         self._colours: deque[Any] = deque(maxlen=16)
         self.pairer = Pairer(settings, installed_adapters().synchroniser)
         self.clock_offset = 0.0
         # Callbacks run in this order, so an image finds the calibration that came with it.
-        self.infos = [] if files else [self._subscribe_info(side) for side in range(2)]
+        self.infos = [] if self.from_files else [self._subscribe_info(side) for side in range(2)]
+        if self.from_files:
+            self._subscribe_info(0)
         if settings.use_color:
             self._subscribe_image("left/image_rect_color", lambda m: self._colours.append(m))
         self.images = [
             self._subscribe_image(f"{name}/image_rect", partial(self._on_image, side))
-            for side, name in enumerate(SIDES)
+            for side, name in enumerate(SIDES[: 1 if self._one_stream else 2])
         ]
+        self._asked = time.monotonic()
+        if settings.approximate_sync:
+            node.create_timer(SILENCE, self._release, clock=Clock(clock_type=ClockType.STEADY_TIME))
         topics = ", ".join(feed.subscription.topic_name for feed in self.images + self.infos)
         node.get_logger().info(f"Subscribed to {topics}")
 
@@ -75,12 +88,13 @@ class Inputs:
 
     def _subscribe_info(self, side: int) -> Feed:
         topic, callback = f"{SIDES[side]}/camera_info", partial(self._on_info, side)
-        self._node.create_subscription(
-            message_class(INFO), topic, callback, qos.latched(), event_callbacks=qos.no_events()
-        )
+        LatchedReader(self._node, message_class(INFO), topic, callback)
         return self._subscribe(INFO, topic, callback)
 
     def _on_info(self, side: int, message: Any) -> None:
+        if self.from_files:
+            self.reported = from_message(message)
+            return
         self.infos[side].heard()
         self._cameras[side] = from_message(message)
 
@@ -89,7 +103,15 @@ class Inputs:
         delay = (self._node.get_clock().now().nanoseconds - stamp_of(message)) / 1e9
         agree = 0 <= delay < LONGEST_DELAY
         self.clock_offset = 0.0 if agree else delay
-        if pair := self.pairer.add(side, Frame(message, time.monotonic(), delay if agree else 0.0)):
+        frame = Frame(message, time.monotonic(), delay if agree else 0.0)
+        pair = self.pairer.add(side, frame)
+        if self._one_stream:  # it is its own partner, and its stamps are checked like any
+            pair = self.pairer.add(1, frame)
+        if pair:
+            self._on_pair(pair)
+
+    def _release(self) -> None:
+        if pair := self.pairer.after_a_silence(time.monotonic() - SILENCE):
             self._on_pair(pair)
 
     def cameras(self) -> Cameras | None:
@@ -103,7 +125,11 @@ class Inputs:
     def faults(self) -> list[Fault]:
         now, patience = time.monotonic(), max(PATIENCE, min(3e-9 * (self.pairer.period or 0), 30))
         needed = self.images + [feed for feed in self.infos if not feed.count]
-        silent = [self._why_silent(feed, now) for feed in needed if now - feed.last > patience]
+        # Compiling holds the interpreter for seconds, while messages wait in their queues.
+        for feed in needed:
+            feed.unheard += max(now - max(self._asked, feed.last) - ASKED_EVERY, 0)
+        self._asked = now
+        silent = [self._why_silent(f, now) for f in needed if now - f.last - f.unheard > patience]
         return silent or self.pairer.faults()
 
     def _why_silent(self, feed: Feed, now: float) -> Fault:
@@ -113,6 +139,8 @@ class Inputs:
         publishers = self._node.get_publishers_info_by_topic(topic)
         if not publishers:
             cure = "Nothing publishes it: start the driver, or remap the topic"
+            if feed in self.images[1:] and self.images[0].count:
+                cure += ". If the left one holds both views, set layout"
             if not self._compressed and self._node.count_publishers(f"{topic}/compressed"):
                 cure = "Only its compressed form is published: set image_transport to compressed"
             return warning("missing topic", seen, cure)

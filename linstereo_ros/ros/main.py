@@ -5,6 +5,7 @@ import threading
 
 import rclpy
 from rclpy.executors import SingleThreadedExecutor
+from rclpy.logging import get_logger
 from rclpy.signals import SignalHandlerOptions
 
 from linstereo_ros.faults import Fault, first_line
@@ -17,6 +18,7 @@ def spin(arguments: list[str], stop: threading.Event) -> None:
         rclpy.init(args=["linstereo", *arguments], signal_handler_options=SignalHandlerOptions.NO)
     except RuntimeError as error:
         raise Fault("bad setting", f"ROS refused the arguments: {first_line(error)}") from error
+    get_logger("linstereo").info("Loading the model.")
     from linstereo_ros.ros.node import StereoNode  # loads torch, which takes seconds
 
     node, executor = StereoNode(), SingleThreadedExecutor()

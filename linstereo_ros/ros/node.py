@@ -41,7 +41,7 @@ class StereoNode(Node):
         self.settings = self.pipeline.settings = settings
 
     def _reason_to_hold(self) -> str | None:
-        if self._inputs.cameras() is None:
+        if self._inputs.cameras() is None and not self.pipeline.has_calibration:
             return "no calibration"
         rate = self.settings.max_rate
         return (

@@ -109,12 +109,15 @@ class Probe(Node):
     def warm_up(self, inputs: Callable[[], Mapping[str, Any]]) -> None:
         """Until frames are answered, and by the back end that will stay."""
         deadline = time.monotonic() + START_SECONDS
-        while time.monotonic() < deadline:
-            if self.exchange(inputs(), 2):
-                self.status.pop("model", None)
-                heard = self.wait(3, lambda: "model" in self.status)
-                if heard and "being built" not in self.status["model"].message:
-                    return
+        answered = False
+        while time.monotonic() < deadline:  # at a steady rate, or the node would report a silence
+            self.send(inputs())
+            self.wait(0.5)
+            model = self.status.pop("model", None)
+            if answered and model and "being built" not in model.message:
+                self.exchange(inputs(), 20)  # so that none is left in the node
+                return
+            answered = answered or bool(model and all(self.received[t] for t in self._topics))
         raise Fault("node", f"The node was not ready after {START_SECONDS} s", "See its log above")
 
 

@@ -2,18 +2,18 @@
 
 import time
 from collections import deque
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from linstereo_ros.camera.alignment import misalignment
 from linstereo_ros.faults import Fault, first_line, warning
-from linstereo_ros.io.images import decode
-from linstereo_ros.pipeline import Pipeline, Views, resized
+from linstereo_ros.io.images import decode, decode_pair
+from linstereo_ros.io.pictures import Preview
+from linstereo_ros.pipeline import Pipeline, Views
 from linstereo_ros.ros.factory import make
 from linstereo_ros.ros.inputs import Inputs
+from linstereo_ros.ros.inspector import FEATURE_CHECK_SECONDS, Inspector
 from linstereo_ros.ros.outputs import TIMING, Publishers
 from linstereo_ros.ros.worker import PROCESSED
 from linstereo_ros.streams.fault_board import FaultBoard
@@ -21,9 +21,9 @@ from linstereo_ros.streams.messages import Outputs, header_message
 from linstereo_ros.streams.pairing import Pair
 from linstereo_ros.streams.upstream import installed_adapters
 
+__all__ = ["FEATURE_CHECK_SECONDS", "RESTING", "Processor"]
 RESTING = "no subscriber"
 RESTING_CHECK_SECONDS = 0.5
-FEATURE_CHECK_SECONDS = 2.0
 
 
 class Processor:
@@ -38,8 +38,9 @@ class Processor:
         )
         self._adapters = installed_adapters()
         self._cloud: dict[tuple[int, ...], Any] = {}
-        self._checker = ThreadPoolExecutor(1, "feature check")
-        self._checked = self._features_checked = -np.inf
+        self._preview = Preview()
+        self.inspector = Inspector(pipeline, inputs, board)
+        self._checked = -np.inf
         self.started = -np.inf  # when the last frame did
         self.recent: deque[dict[str, Any]] = deque(maxlen=100)  # the last frames' timing
         self.valid_share = 0.0
@@ -65,14 +66,23 @@ class Processor:
         views = self._prepare(pair)
         if not topics:  # the model rests, but a wrong input is still named
             self._board.report("frame", views.faults)
-            self._check_features(views)
+            self.inspector.offer(views)
             return RESTING
         self.started, decoded = started, time.monotonic()
         frame, result = self._pipeline.measure(views)
         stages = {f"{stage}_ms": ms for stage, ms in result.stage_ms.items()}
         header, faults = header_message(make, pair[0].stamp, views.frame_id), list(views.faults)
         colour = partial(self._colour, pair[0].stamp, views, faults)
-        outputs = Outputs(make, header, frame, colour, self._adapters.cloud, self._cloud)
+        outputs = Outputs(
+            make,
+            header,
+            frame,
+            colour,
+            self._adapters.cloud,
+            self._cloud,
+            views.left,
+            self._preview,
+        )
         # All are built first: sending one wakes DDS and its subscribers, which take the cores.
         messages = {topic: outputs[topic] for topic in topics if topic != TIMING}
         built = time.monotonic()
@@ -96,37 +106,30 @@ class Processor:
         self.prior_fallbacks += result.counts.get("prior_fallback", 0)
         self._board.report("frame", faults)
         self._board.report("engine", self._pipeline.matcher.notices)
-        self._check_features(views)
+        self.inspector.offer(views)
         return PROCESSED
 
     def _prepare(self, pair: Pair) -> Views:
-        left = decode(pair[0].message, "left image", self._adapters.rows)
-        right = decode(pair[1].message, "right image", self._adapters.rows)
+        first, second, rows = pair[0].message, pair[1].message, self._adapters.rows
+        left, right = (
+            (decode(first, "left image", rows), None)
+            if self._pipeline.settings.layout != "separate"
+            else decode_pair(first, second, rows)
+        )
         cameras = self._inputs.cameras()
-        assert cameras, "the worker holds a pair until there is a calibration"
-        return self._pipeline.prepare(left, right, cameras, pair[0].message.header.frame_id)
+        assert cameras or self._pipeline.has_calibration, "the worker holds a pair until then"
+        return self._pipeline.prepare(
+            left, right, cameras, first.header.frame_id, stamp=pair[0].stamp
+        )
 
     def _colour(self, stamp: int, views: Views, faults: list[Fault]) -> np.ndarray:
         if (message := self._inputs.colour(stamp)) is not None:
             try:
                 image = decode(message, "colour image", self._adapters.rows)
-                return resized(image, (views.rig.width, views.rig.height))
+                return views.like_left(image)
             except Fault as fault:
                 faults.append(warning(fault.cause, fault.seen, "The left image colours the cloud"))
         return views.left
 
-    def _check_features(self, views: Views) -> None:
-        def check() -> None:
-            try:
-                faults = misalignment(views.left, views.right, views.rig.offset)
-            except Exception as error:  # nobody waits for this thread's result
-                seen = f"The check for swapped views failed with {type(error).__name__}"
-                faults = [warning("internal error", f"{seen}: {first_line(error)}", "Report it")]
-            self._board.report("features", faults)
-
-        if time.monotonic() > self._features_checked + FEATURE_CHECK_SECONDS:
-            self._features_checked = time.monotonic()
-            self._checker.submit(check)
-
     def close(self) -> None:
-        self._checker.shutdown(cancel_futures=True)
+        self.inspector.close()

@@ -12,8 +12,8 @@ def sensor() -> QoSProfile:
     return QoSProfile(depth=5, reliability=ReliabilityPolicy.BEST_EFFORT)
 
 
-def latched() -> QoSProfile:
-    return QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+def latched(reliability: ReliabilityPolicy = ReliabilityPolicy.RELIABLE) -> QoSProfile:
+    return QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL, reliability=reliability)
 
 
 def overridable() -> QoSOverridingOptions:
@@ -22,7 +22,7 @@ def overridable() -> QoSOverridingOptions:
 
 
 def no_events(end: str = "Subscription") -> Any:
-    """Silences rclpy's own report of a mismatch, which is expected of the latched readers."""
+    """Silences rclpy's own report of a mismatch, which the node words itself."""
     module = (
         "rclpy.event_handler" if find_spec("rclpy.event_handler") else "rclpy.qos_event"
     )  # Humble

@@ -44,6 +44,10 @@ class FaultBoard:
                 self._log(Level.OK, f"Recovered from: {cause}.")
             self._announced &= causes
 
+    def note(self, text: str) -> None:
+        """Plain information for the log, which is no fault."""
+        self._log(Level.OK, text)
+
     def take(self) -> list[Fault]:
         """What stands, and what came and went since the last call. The worst is first."""
         with self._lock:

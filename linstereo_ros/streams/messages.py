@@ -8,7 +8,8 @@ import numpy as np
 
 from linstereo_ros.camera.depth import DepthFrame
 from linstereo_ros.camera.geometry import Calibration
-from linstereo_ros.io.pictures import colour_map
+from linstereo_ros.faults import Fault
+from linstereo_ros.io.pictures import Preview
 
 Make = Callable[..., Any]  # (type name, **fields); arrays are given as flat NumPy arrays
 ToCloud = Callable[[Make, Any, np.ndarray], Any]
@@ -32,6 +33,9 @@ def _bytes(array: np.ndarray) -> np.ndarray:
 
 
 def header_message(make: Make, stamp: int, frame_id: str) -> Any:
+    if not -(2**31) <= stamp // 10**9 < 2**31:
+        seen = f"The stamp {stamp // 10**9} s is past the last that a ROS time can hold"
+        raise Fault("stamps", seen, "Make the driver keep nanosec under 1000000000")
     time = make("builtin_interfaces/msg/Time", sec=stamp // 10**9, nanosec=stamp % 10**9)
     return make("std_msgs/msg/Header", stamp=time, frame_id=frame_id)
 
@@ -96,6 +100,7 @@ class Outputs:
     # The last cloud, by its layout. Frames that share this overwrite it, so send each one first.
     reused: dict[tuple[int, ...], Any] = field(default_factory=dict)
     left: np.ndarray | None = None  # the rectified left image, if `colour` gives another
+    preview: Preview = field(default_factory=Preview)  # frames that share it keep their colours
 
     def __getitem__(self, topic: str) -> Any:
         builders: dict[str, Callable[[], Any]] = {
@@ -166,6 +171,6 @@ class Outputs:
         return cloud
 
     def _preview(self) -> Any:
-        """The colours are fixed, so they do not flicker; the root spreads the far range out."""
-        shares = np.sqrt(self.frame.measured / np.float32(self.frame.max_disparity))
-        return self._image(colour_map(shares, 0, 1), "rgb8")
+        rig = self.frame.rig
+        metres = np.float32(rig.fx * rig.baseline) / self.frame.measured  # past the limits too
+        return self._image(self.preview(metres), "rgb8")

@@ -11,7 +11,8 @@ from linstereo_ros.faults import Fault, warning
 from linstereo_ros.settings import PipelineSettings
 
 SIDES = ("left", "right")
-FIRST_TOLERANCE = 15_000_000  # ns, until the frame period is known: under half a frame at 30 Hz
+FIRST_TOLERANCE = 1_000_000  # ns. Stamps farther apart wait until the frame period is known.
+SLOWEST_FIRST_PERIOD = 0.03  # seconds; a silence is never taken to show a longer one
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +65,8 @@ class Pairer:
         self._stamps: list[deque[int]] = [deque(maxlen=40) for _ in SIDES]
         self._unpaired = [0, 0]  # frames since the last pair
         self._repeats = [0, 0]  # frames in a row with the stamp of the one before
+        self._near_misses: deque[int] = deque(maxlen=200)  # right - left, in ns
+        self._last_period: int | None = None  # from before the stamps last jumped back
         self.pairs = self.orphans = 0
         self._restart()
 
@@ -75,13 +78,20 @@ class Pairer:
         stamps = self._stamps[side]
         self._repeats[side] = self._repeats[side] + 1 if stamps and frame.stamp == stamps[-1] else 0
         if stamps and frame.stamp <= stamps[-1]:  # a bag looped, a clock was reset, or stands still
+            self._last_period = self.period
             stamps.clear()
             self._orphan(side, len(self._waiting[side]))
             self._restart()
+        timed = self.period is not None
         stamps.append(frame.stamp)
+        if not timed and self.period is not None and (held := self._held_pair(self.tolerance)):
+            self._waiting[side].append(frame)
+            self._restart()
+            return held
         self._unpaired[side] += 1
         partner = self._synchroniser.add(side, frame, self.tolerance)
         if partner is None:
+            self._note_near_miss(side, frame)
             self._waiting[side].append(frame)
             self._orphan(side, len(self._waiting[side]) - self._settings.queue_size)
             return None
@@ -94,6 +104,30 @@ class Pairer:
             self._restart()
         self.pairs, self._unpaired = self.pairs + 1, [0, 0]
         return (frame, partner) if side == 0 else (partner, frame)
+
+    def after_a_silence(self, now: float) -> Pair | None:
+        """The first pair, once the wait for a second shows that the period is long enough."""
+        frames = self._waiting[0] + self._waiting[1]
+        if self.period is not None or not frames:
+            return None
+        silence = min(now - max(frame.received for frame in frames), SLOWEST_FIRST_PERIOD)
+        return self._held_pair(self._tolerance_at(round(1e9 * silence)))
+
+    def _held_pair(self, tolerance: int) -> Pair | None:
+        """Each side's first frame, if they turn out to be a pair."""
+        if list(map(len, self._waiting)) != [1, 1]:
+            return None
+        (left,), (right,) = self._waiting
+        if abs(left.stamp - right.stamp) > tolerance:
+            return None
+        self.pairs, self._unpaired, self._waiting = self.pairs + 1, [0, 0], [[], []]
+        self._restart()
+        return left, right
+
+    def _note_near_miss(self, side: int, frame: Frame) -> None:
+        gaps = [frame.stamp - other.stamp for other in self._waiting[1 - side]]
+        if gaps and 2 * abs(gap := min(gaps, key=abs)) < (self.period or 0):
+            self._near_misses.append(gap if side else -gap)
 
     def _orphan(self, side: int, count: int) -> None:
         if count > 0:
@@ -110,14 +144,17 @@ class Pairer:
     @property
     def period(self) -> int | None:
         gaps = [later - earlier for stamps in self._stamps for earlier, later in pairwise(stamps)]
-        return median_low(gaps) if gaps else None
+        return median_low(gaps) if gaps else self._last_period
 
     @property
     def tolerance(self) -> int:
         """Under half a frame, so that an orphan is never paired with its neighbour's partner."""
+        return self._tolerance_at(self.period)
+
+    def _tolerance_at(self, period: int | None) -> int:
         if not self._settings.approximate_sync:
             return 0
-        most = FIRST_TOLERANCE if (period := self.period) is None else (period - 1) // 2
+        most = FIRST_TOLERANCE if period is None else (period - 1) // 2
         return min(round(self._settings.approximate_sync_tolerance_seconds * 1e9) or most, most)
 
     @property
@@ -137,12 +174,22 @@ class Pairer:
             seen = f"The stamps do not advance: every {SIDES[side]} image is stamped {stamp:.3f}"
             faults.append(warning("stamps", seen, "Make the driver stamp each image at capture"))
         if min(self._unpaired) >= 3:
-            faults.append(self._why_no_pairs())
+            faults.append(self._why("No images are paired", self.skew))
         return faults
 
-    def _why_no_pairs(self) -> Fault:
-        skew = self.skew
-        seen = f"No images are paired: the stamp skew (right - left) is {1e3 * skew:.4g} ms"
+    def losses(self) -> list[Fault]:
+        """After the last frame: why most found no partner, if that is so."""
+        lost, total = self.orphans + self.waiting, self.orphans + self.waiting + 2 * self.pairs
+        if 2 * lost <= total:
+            return []
+        seen = f"{lost} of {total} images found no partner"
+        if not (self._near_misses or (all(self._stamps) and not self.pairs)):
+            return [Fault("synchronisation", seen, "Check that both cameras ran, at one rate")]
+        misses = self._near_misses
+        return [self._why(seen, median(misses) / 1e9 if misses else self.skew)]
+
+    def _why(self, what: str, skew: float) -> Fault:
+        seen = f"{what}: the stamp skew (right - left) is {1e3 * skew:.4g} ms"
         if abs(skew) * 1e9 <= self.tolerance:
             cure = "One side arrives much later than the other: raise queue_size"
         elif 2e9 * abs(skew) > (self.period or 0):

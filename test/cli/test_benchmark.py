@@ -1,8 +1,10 @@
+import pytest
+
 from linstereo_ros.cli import main
 
 
 def test_the_table_has_a_row_for_each_contender(capsys):
-    words = "benchmark --parts matchers updaters --sizes 128x64 --frames 2"
+    words = "benchmark --parts matchers updaters rectification --sizes 128x64 --frames 2"
     assert main([*words.split(), "--backends", "torch"]) == 0
     rows = [
         [cell.strip() for cell in line.split("|")]
@@ -15,4 +17,6 @@ def test_the_table_has_a_row_for_each_contender(capsys):
         ("torch", "8"),
     ]
     assert all(0 < float(row[4]) <= float(row[5]) for row in rows[:3])
-    assert rows[3][2] == "512" and all(float(ms) > 0 for ms in rows[3][3:6])
+    added, theirs, ratio = map(float, rows[3][2:5])
+    assert added > 0 and ratio == pytest.approx(added / theirs, rel=0.2)
+    assert rows[4][2] == "512" and all(float(ms) > 0 for ms in rows[4][3:6])

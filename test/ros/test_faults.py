@@ -167,3 +167,24 @@ def test_no_frame_id_anywhere(bench):
             message.header.frame_id = ""
 
     bench().says(WARN, ["frame_id", "RViz"], blank)
+
+
+def test_a_held_up_executor_is_no_silent_topic(bench, capfd):
+    rig = bench()
+    rig.recovers()
+
+    def stall():
+        rig.node.destroy_timer(timer)
+        time.sleep(3.5)
+
+    capfd.readouterr()
+    timer, until = rig.node.create_timer(0.01, stall), time.monotonic() + 5
+    rig.keep_sending(lambda: time.monotonic() > until)
+    assert "No messages" not in capfd.readouterr().err
+
+
+def test_a_volatile_driver_meets_no_latched_reader(bench):
+    rig = bench()
+    rig.recovers()
+    readers = rig.get_subscriptions_info_by_topic(f"{rig.get_namespace()}/left/camera_info")
+    assert [reader.qos_profile.durability.name for reader in readers] == ["VOLATILE"]

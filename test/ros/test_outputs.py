@@ -30,7 +30,12 @@ def test_every_output_of_a_real_pair_agrees_with_the_truth(bench):
     assert outputs["depth/camera_info"].k[2] == pytest.approx(scene.cameras[0].p[2])
     assert floats(outputs["confidence"])[known].min() >= 0.4
     preview = np.reshape(outputs["disparity/preview"].data, (500, 741, 3))
-    assert np.array_equal(preview.any(2), known)
+    assert np.array_equal(preview.any(2)[:-21], known[:-21])  # the scale lies over the rest
+    error = floats(outputs["depth/error"])
+    assert np.array_equal(np.isfinite(error), known)
+    truth = known & np.isfinite(scene.metres)
+    assert 0.75 < np.mean((np.abs(depth - scene.metres) <= error)[truth]) < 0.99
+    assert bytes(outputs["depth/left_image"].data) == scene.left.tobytes()
     timing = {
         k: float(v) for k, v in values_of(outputs[TIMING].status[0]).items() if k.endswith("_ms")
     }
