@@ -13,7 +13,7 @@ from wall import cameras, header, image, pair
 
 from linstereo_ros.recordings.bag_writer import TYPES, make
 from linstereo_ros.recordings.storage import zstd
-from linstereo_ros.streams.messages import info_message
+from linstereo_ros.streams.messages import header_message, info_message
 
 TF = "tf2_msgs/msg/TFMessage"
 NAMES = ("/rov/left/image_rect", "/rov/right/image_rect")
@@ -33,6 +33,17 @@ def stereo(numbers, names=NAMES, views=None, rig=None):
             yield name.rsplit("/", 1)[0] + "/camera_info", stamp, info
         for name, view in zip(names, views or pair(), strict=True):
             yield name, stamp + 5, image(noisy(view, n), stamp=stamp)
+
+
+def transforms(stamp, parent, child, values):
+    """From a translation and a quaternion."""
+    shift = make("geometry_msgs/msg/Vector3", **dict(zip("xyz", values[:3], strict=True)))
+    turn = make("geometry_msgs/msg/Quaternion", **dict(zip("xyzw", values[3:], strict=True)))
+    pose = make("geometry_msgs/msg/Transform", translation=shift, rotation=turn)
+    names = {"header": header_message(make, stamp, parent), "child_frame_id": child}
+    return make(
+        TF, transforms=[make("geometry_msgs/msg/TransformStamped", transform=pose, **names)]
+    )
 
 
 def write(path, messages, kind="db3", mode="NONE"):

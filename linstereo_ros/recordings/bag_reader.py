@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from linstereo_ros.faults import Fault
+from linstereo_ros.faults import Fault, warning
 from linstereo_ros.recordings.bag_files import BagFiles, kind_of, unpack
 from linstereo_ros.recordings.bag_writer import TYPES
 from linstereo_ros.recordings.mcap import MCAP_DATA_END, MCAP_FOOTER, MCAP_MAGIC, Mcap
@@ -31,7 +31,10 @@ class BagReader(ExitStack):
         if not path.exists():
             raise Fault("bag", f"The bag {path} does not exist")
         files = BagFiles(path)
-        self.others = files.others
+        self.doubts = [
+            warning("bag", f"{name} is not read, since the bag's metadata does not name it")
+            for name in files.others
+        ]
         self.is_mcap = any(kind_of(file) == "mcap" for file in files.paths)
         self.is_ros1 = any(kind_of(file) == "bag" for file in files.paths)
         self.types: dict[str, str] = {}
