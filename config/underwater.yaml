@@ -8,4 +8,5 @@
     cloud_decimation: 4
     avoid_point_cloud_padding: true
     max_rate: 10.0
+    # With flat ports and an in-air calibration, add refractive_index: 1.34 (1.333 in fresh water).
     # max_range stays off: a mapper would clear the space along +Inf.

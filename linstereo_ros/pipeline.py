@@ -44,7 +44,7 @@ class Pipeline:
         if settings.mask:
             image = read_image(Path(settings.mask).expanduser())
             self._mask = Mask(image, settings.mask, settings.layout)
-        self.realigner, self._frozen, self._pairs = Realigner(), FrozenViews(), 0
+        self.realigner, self._frozen = Realigner(), FrozenViews()
         options = {entry.name: getattr(settings, entry.name) for entry in fields(MatcherSettings)}
         self.matcher = StereoMatcher(background=background, **options)
 
@@ -104,13 +104,9 @@ class Pipeline:
         if not settings.realign:
             return with_knock(Knock())
         views = with_knock(knock := self.realigner.knock_of(theirs))
-        if not self._background:
-            if self._pairs % REALIGN_PAIRS == 0 or not self.realigner.informed:
-                self._look_for_a_knock(views)
-            self._pairs += 1
-            if self.realigner.knock != knock:
-                views = with_knock(self.realigner.knock)
-        return views
+        if not self._background and self.realigner.pairs % REALIGN_PAIRS == 1:
+            self._look_for_a_knock(views)
+        return views if self.realigner.knock == knock else with_knock(self.realigner.knock)
 
     def measure(self, views: Views) -> tuple[DepthFrame, StereoResult]:
         try:

@@ -81,7 +81,8 @@ def match_features(left: np.ndarray, right: np.ndarray) -> Matches:
         return none
     ours, theirs = ours[[i for i, _ in pairs]], theirs[[j for _, j in pairs]]
     refined, found, _ = cv2.calcOpticalFlowPyrLK(
-        *details,
+        details[0],
+        details[1],
         ours,
         theirs.copy(),
         winSize=(15, 15),

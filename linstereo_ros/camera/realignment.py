@@ -25,6 +25,7 @@ class Realigner:
         self.knock = Knock()  # the one to correct
         self._estimates: deque[Knock] = deque(maxlen=KEPT)
         self._rig = ""
+        self.pairs = 0  # of this rig, that asked for the knock
         self._lock = threading.Lock()
 
     @property
@@ -35,8 +36,9 @@ class Realigner:
         """Another calibration or size of image starts afresh. Another scale does not."""
         with self._lock:
             if _identity(right) != self._rig:
-                self._rig, self.knock = _identity(right), Knock()
+                self._rig, self.knock, self.pairs = _identity(right), Knock(), 0
                 self._estimates.clear()
+            self.pairs += 1
             return self.knock
 
     def add(self, right: Optics, estimate: Knock) -> None:

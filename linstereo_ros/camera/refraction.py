@@ -52,7 +52,7 @@ class Port:
         water = self.virtual(air)
         x, y = (maps[0] - water.cx) / water.fx, (maps[1] - water.cy) / water.fy
         along = x * normal[0] + y * normal[1] + normal[2]
-        aside = [ray / along - part for ray, part in zip((x, y, 1), normal, strict=True)]
+        aside = x / along - normal[0], y / along - normal[1], 1 / along - normal[2]
         steeper = _steepening(self.index, aside[0] ** 2 + aside[1] ** 2 + aside[2] ** 2)
         x, y, z = (part + steeper * side for part, side in zip(normal, aside, strict=True))
         z = np.where((z > 0) & (along > 0), z, np.nan)

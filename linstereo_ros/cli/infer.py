@@ -55,7 +55,7 @@ def run(args: Namespace) -> None:
         pipeline = Pipeline(settings)
     compiling = "" if settings.backend == "torch" else "Compiling the network for this size. "
     with saying(f"{compiling}Matching the pair"):
-        views = pipeline.prepare(*images, frame_id="left")
+        views = pipeline.prepare(images[0], images[1], frame_id="left")
         frame, result = pipeline.measure(views)
         faults = views.faults + pipeline.check(views)
     if pipeline.has_calibration:
@@ -116,13 +116,14 @@ def _measure(folder: Path, frame: DepthFrame, views: Views, wanted: list[list[Pi
     for first, second in wanted:
         try:
             lengths.append(length_between(frame, first, second))
-            print("Length from {:g},{:g} to {:g},{:g}: {}".format(*first, *second, lengths[-1]))
+            ends = (f"{x:g},{y:g}" for x, y in (first, second))
+            print(f"Length from {' to '.join(ends)}: {lengths[-1]}")
         except Fault as fault:
             refusals.append(fault)
     if lengths:
         formats.write_png(folder / "measure.png", pictures.length_picture(views.left, lengths))
         print(f"The bar leaves out the calibration's own error. Drawn in {folder / 'measure.png'}")
-    for fault in refusals[:-1]:
-        print(f"linstereo: {fault}", file=sys.stderr)
+    for refusal in refusals[:-1]:
+        print(f"linstereo: {refusal}", file=sys.stderr)
     if refusals:
         raise refusals[-1]

@@ -26,7 +26,7 @@ def add_settings(
         text = "The node's parameter file, or the profile underwater or ground. Flags override it."
         group.add_argument("--params-file", metavar="FILE", help=text)
     for entry in fields(kind):
-        if entry.name in without or f"--{entry.name}" in parser._option_string_actions:
+        if entry.name in without:
             continue
         how: dict[str, Any] = {"type": type(entry.default), "choices": get_args(entry.type) or None}
         if isinstance(entry.default, bool):
