@@ -18,6 +18,12 @@
   <exec_depend>message_filters</exec_depend>
   <exec_depend>cv_bridge</exec_depend>
   <exec_depend>sensor_msgs_py</exec_depend>
+  <!-- Started by the launch file, for launch_image_proc, rviz and record. -->
+  <exec_depend>image_proc</exec_depend>
+  <exec_depend>rviz2</exec_depend>
+  <exec_depend>ros2bag</exec_depend>
+  <exec_depend>rosbag2_transport</exec_depend>
+  <exec_depend>rosbag2_storage_default_plugins</exec_depend>
   <test_depend>python3-pytest</test_depend>
 
   <export>

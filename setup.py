@@ -6,6 +6,7 @@ from setuptools import find_packages, setup
 
 NAME = "linstereo_ros"
 X86 = "platform_machine == 'x86_64' or platform_machine == 'AMD64'"
+JETPACK_6 = "platform_machine == 'aarch64' and python_version == '3.10'"
 LINUX_X86 = "platform_machine == 'x86_64' and sys_platform == 'linux'"  # open3d-cpu's only build
 NOT_LINUX_X86 = "platform_machine != 'x86_64' or sys_platform != 'linux'"
 
@@ -24,10 +25,12 @@ setup(
         (f"lib/{NAME}", ["scripts/linstereo"]),
     ],
     install_requires=[
-        "torch>=2.2",  # no upper bound, so that a Jetson's own build stays
+        "torch>=2.2.0a0",  # so that NVIDIA's builds, such as 2.2.0a0+81ea7a4, stay
         "av>=12",
         "numpy>=1.21",
+        f"numpy<2; {JETPACK_6}",  # its torch is built for NumPy 1
         "opencv-python-headless>=4.5.4",
+        f"opencv-python-headless<4.12; {JETPACK_6}",  # later ones require NumPy 2
         "onnx>=1.14",
         f"openvino>=2025.0; {X86}",
         "onnxruntime>=1.17; platform_machine != 'x86_64' and platform_machine != 'AMD64'",

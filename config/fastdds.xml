@@ -1,5 +1,6 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- Fast DDS with room for images and clouds. The publisher of a large message needs it. -->
+<!-- Fast DDS with room for images and clouds. The publisher of a large message needs it.
+     With ROS_LOCALHOST_ONLY=1 use fastdds_localhost.xml. In Docker, pass a shm-size of 512m. -->
 <profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profiles">
   <transport_descriptors>
     <transport_descriptor>

@@ -5,34 +5,37 @@ Only the settings that are given reach the node, so the others keep their values
 
 import posixpath
 from dataclasses import fields
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 from launch import LaunchContext, LaunchDescription
 from launch.actions import DeclareLaunchArgument, ExecuteProcess, OpaqueFunction, Shutdown
+from launch.logging import get_logger
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
 from linstereo_ros.common.files import require_new, shipped
-from linstereo_ros.ros.dds import large_message_environment
+from linstereo_ros.faults import Fault, warning
+from linstereo_ros.ros.dds import large_message_environment, shared_memory_faults
 from linstereo_ros.settings import BLOCK_MATCHER_PARAMETERS, NodeSettings, from_text
 
 SIDES = ("left", "right")
 RECORDED = (
     "disparity", "depth/image_rect", "depth/camera_info", "points2", "confidence",
-    "linstereo/timing",
+    "depth/error", "depth/left_image", "linstereo/timing",
 )  # fmt: skip
 SHOWN = ("points2", "depth/image_rect", "disparity/preview")
 ARGUMENTS = {
     "namespace": ("", "The node's namespace, and so that of its inputs and outputs."),
     "left_namespace": ("left", "The left camera's namespace."),
     "right_namespace": ("right", "The right camera's namespace."),
-    "left_image": ("", "The left image topic. Empty: image_rect in left_namespace."),
+    "left_image": ("", "The left or only image topic. Empty: image_rect in left_namespace."),
     "right_image": ("", "The right image topic. Empty: image_rect in right_namespace."),
     "left_camera_info": ("", "The left calibration topic. Empty: camera_info beside the image."),
     "right_camera_info": ("", "The right calibration topic. Empty: camera_info beside the image."),
     "params_file": ("", "A parameter file, or the profile `underwater` or `ground`."),
-    "launch_image_proc": ("false", "Rectify each camera's image_raw with image_proc."),
+    "launch_image_proc": ("false", "Debayer and rectify each image_raw with image_proc."),
     "rviz": ("false", "Open RViz with the shipped layout."),
     "fixed_frame": ("", "RViz's fixed frame. Empty: frame_id, else camera_link."),
     "record": ("", "A new folder, to record the outputs, /tf and /tf_static in."),
@@ -90,8 +93,54 @@ def _stop_all(event: Any, context: LaunchContext) -> Shutdown | None:
     return Shutdown()
 
 
+def _image_proc(given: dict[str, str]) -> list[Node]:
+    """As image_proc's own launch file: a Bayer mosaic that is rectified first loses its colours."""
+    if given.get("layout", "") not in ("", "separate"):
+        seen = f"image_proc cannot rectify the two views of a {given['layout']} frame"
+        raise Fault("bad setting", seen, "Use rectify:=true in place of launch_image_proc")
+    rectifies = given.get("rectify") and from_text("rectify", bool, given["rectify"])
+    if rectifies and not (given.get("calibration") or given["left_calibration"]):
+        seen = "With both launch_image_proc and rectify, the images are rectified twice"
+        _say(warning("bad setting", seen, "Give only one of them"))
+    steps: list[tuple[str, str, str, list[tuple[str, str]]]] = []
+    for side in SIDES:
+        steps.append((side, "debayer_node", "debayer_node", []))
+        steps.append((side, "rectify_node", "rectify_mono_node", [("image", "image_mono")]))
+    if from_text("use_color", bool, given["use_color"] or "true"):
+        colour = [("image", "image_color"), ("image_rect", "image_rect_color")]
+        steps.append(("left", "rectify_node", "rectify_color_node", colour))
+    return [
+        Node(
+            package="image_proc",
+            executable=executable,
+            name=name,
+            namespace=posixpath.join("/", given["namespace"], given[f"{side}_namespace"]),
+            remappings=remappings,
+            additional_env=large_message_environment(),
+        )
+        for side, executable, name, remappings in steps
+    ]
+
+
+def _near_misses(given: dict[str, str]) -> list[Fault]:
+    """Only warnings: an included launch file inherits all of its parent's arguments."""
+    known = [*_arguments(), *BLOCK_MATCHER_PARAMETERS]
+    return [
+        warning("launch argument", f"Ignoring the unknown argument {name}", f"Try {alike[0]}")
+        for name in given
+        if name not in (*known, "ros_namespace")  # which PushRosNamespace sets
+        and (alike := get_close_matches(name.lower(), known, 1, 0.75))
+    ]
+
+
+def _say(fault: Fault) -> None:
+    get_logger("linstereo").warning(str(fault))
+
+
 def _actions(context: LaunchContext) -> list[Any]:
     given = context.launch_configurations
+    for fault in _near_misses(given) + shared_memory_faults():
+        _say(fault)
     node = _stereo_node(given)
     actions: list[Any] = []
 
@@ -99,16 +148,7 @@ def _actions(context: LaunchContext) -> list[Any]:
         return posixpath.join("/", given["namespace"], name)
 
     if from_text("launch_image_proc", bool, given["launch_image_proc"]):
-        actions += [
-            Node(
-                package="image_proc",
-                executable="rectify_node",
-                namespace=within(given[f"{side}_namespace"]),
-                remappings=[("image", "image_raw")],
-                additional_env=large_message_environment(),
-            )
-            for side in SIDES
-        ]
+        actions += _image_proc(given)
     if from_text("rviz", bool, given["rviz"]):
         frame = given["fixed_frame"] or given["frame_id"] or "camera_link"
         actions.append(
@@ -130,12 +170,16 @@ def _actions(context: LaunchContext) -> list[Any]:
     return [*actions, node]  # last: launch would leave it running if another package is missing
 
 
-def generate_launch_description() -> LaunchDescription:
+def _arguments() -> dict[str, tuple[str, str]]:
     arguments = ARGUMENTS | {"use_sim_time": ("", "Follow /clock, as when playing a bag.")}
     for entry in fields(NodeSettings):
         arguments[entry.name] = ("", f"{entry.metadata['text']} Unless set: {entry.default!r}.")
+    return arguments
+
+
+def generate_launch_description() -> LaunchDescription:
     declared = [
         DeclareLaunchArgument(name, default_value=default, description=text)
-        for name, (default, text) in arguments.items()
+        for name, (default, text) in _arguments().items()
     ]
     return LaunchDescription([*declared, OpaqueFunction(function=_actions)])

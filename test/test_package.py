@@ -3,14 +3,17 @@
 import json
 import os
 import re
+import runpy
 import shutil
 import subprocess
 import sys
 from dataclasses import asdict, fields
 from pathlib import Path
+from unittest import mock
 
 import pytest
 import yaml
+from packaging.requirements import Requirement
 
 from linstereo_ros.settings import NodeSettings, allowed
 from linstereo_ros.streams.messages import OUTPUTS
@@ -97,8 +100,32 @@ def test_an_interpreter_without_torch_is_named(tmp_path):
     )
 
 
-def test_any_recent_torch_satisfies_the_package():
-    assert re.findall(r'"(torch[^"]*)"', Path("setup.py").read_text()) == ["torch>=2.2"]
+def accepts(name, version, machine, python):
+    with mock.patch("setuptools.setup") as setup:
+        runpy.run_path("setup.py")
+    computer = {"platform_machine": machine, "python_version": python}
+    return all(
+        needed.specifier.contains(version, prereleases=True)
+        for needed in map(Requirement, setup.call_args.kwargs["install_requires"])
+        if needed.name == name and (not needed.marker or needed.marker.evaluate(computer))
+    )
+
+
+def test_a_jetsons_torch_and_numpy_stay():
+    for version in ("2.2.0a0+81ea7a4", "2.5.0a0+872d972e41.nv24.8", "2.8.0", "3.0"):
+        assert accepts("torch", version, "aarch64", "3.10")
+    assert not accepts("torch", "2.1.2", "aarch64", "3.10")
+    assert accepts("numpy", "1.21.5", "aarch64", "3.10")
+    for name, version in (("numpy", "2.0"), ("opencv-python-headless", "4.12.0.88")):
+        assert not accepts(name, version, "aarch64", "3.10")
+        assert accepts(name, version, "aarch64", "3.12")
+        assert accepts(name, version, "x86_64", "3.10")
+
+
+def test_package_xml_names_what_the_launch_file_starts():
+    started = set(re.findall(r'package="(\w+)"', Path("launch/stereo.launch.py").read_text()))
+    named = set(re.findall(r"<(?:exec_depend|name)>(\w+)<", Path("package.xml").read_text()))
+    assert len(started) == 3 and started | {"ros2bag"} <= named
 
 
 def test_bags_need_no_ros():

@@ -1,5 +1,6 @@
 """`linstereo demo`"""
 
+import sys
 import time
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
@@ -15,6 +16,7 @@ from linstereo_ros.evaluation import sgbm
 from linstereo_ros.faults import Fault
 from linstereo_ros.io import pictures
 from linstereo_ros.io.formats import write_png
+from linstereo_ros.ros.dds import shared_memory_faults
 from linstereo_ros.settings import MatcherSettings
 from linstereo_ros.streams.pairing import stamp_of
 
@@ -35,6 +37,8 @@ def run(args: Namespace) -> None:
     folder = args.output or fresh(Path("demo_output"))
     require_new(folder)
     scene, timings, theirs = motorcycle(), [], []
+    for fault in shared_memory_faults():
+        print(f"{fault.level.name}: {fault}", file=sys.stderr)
     print("Starting the node. The first run compiles the network.", flush=True)
     with running_node(given_settings(args, MatcherSettings), (*TOPICS, TIMING)) as probe:
         probe.warm_up(lambda: probe.inputs(scene.left, scene.right, scene.cameras))
@@ -89,7 +93,7 @@ def _record(messages: dict[str, Any], path: Path) -> None:
     from linstereo_ros.recordings.bag_writer import BagWriter
     from linstereo_ros.ros.factory import serialised
 
-    with BagWriter(path) as bag:
+    with BagWriter(path, mcap=False) as bag:  # Humble installs no MCAP plugin
         for topic, message in messages.items():
             kind, data = serialised(message)
             bag.write_serialised(f"/{topic}", kind, stamp_of(message), data)
