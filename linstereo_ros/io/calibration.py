@@ -128,9 +128,12 @@ def _read(path: Path, notices: list[Fault]) -> StereoCalibration | Calibration |
         if re.search(mark, text):
             with _reading(path, kind):
                 return reader(text)
-    if "<opencv_storage" in text or "data: !!binary" in text:  # what only OpenCV can read
+    if re.search(r'data: !!binary|<data type_id="binary"|"\$base64\$', text):
+        cure = "Save it again without cv2.FILE_STORAGE_BASE64"
+        raise Fault(CAUSE, f"{path} holds its matrices in base64, which is not read", cure)
+    if "<opencv_storage" in text:
         with _reading(path, "OpenCV's"):
-            return _from_opencv(path, containers.from_file_storage(text.lstrip()))
+            return _from_opencv(path, containers.from_xml(text))
     return _from_yaml(path)
 
 

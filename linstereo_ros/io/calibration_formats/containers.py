@@ -1,46 +1,46 @@
-"""The small values in a cv2.FileStorage file or a NumPy .npz, as lists, numbers and text."""
+"""The values in OpenCV's XML or a NumPy .npz, as lists, numbers and text."""
 
 import io
-import re
 import warnings
 import zipfile
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
-import cv2
 import numpy as np
 
 from linstereo_ros.faults import first_line
 
-MOST_NUMBERS = 64  # longer lists are corners or remap tables, and are not read
+MOST_NUMBERS = 64  # larger arrays are corners or remap tables, and are not read
 MOST_ARRAYS = 1000
 MOST_ARRAY_BYTES = 4096
-MOST_NESTING = 2000  # OpenCV's parsers recurse, and overflow the stack far beyond this
 
 
-def from_file_storage(text: str) -> dict[str, Any]:
-    if len(re.findall(r"<[^/]|[\[{:]|-(?![\d.])", text)) > MOST_NESTING:
-        raise ValueError(f"it has more than {MOST_NESTING} entries")
+def from_xml(text: str) -> dict[str, Any]:
+    """Not by cv2.FileStorage, which a damaged file can send into an endless loop."""
+    if "<!DOCTYPE" in text:
+        raise ValueError("it has a DOCTYPE, which OpenCV never writes")
     try:
-        storage = cv2.FileStorage(text, cv2.FILE_STORAGE_READ | cv2.FILE_STORAGE_MEMORY)
-        values = _value(storage.root(), 4)
-    except (cv2.error, SystemError) as error:
-        reason = str(error.__cause__ or error).split("error: ", 1)[-1]
-        raise ValueError(f"OpenCV cannot parse it: {first_line(ValueError(reason))}") from error
+        values = _value(ElementTree.fromstring(text.lstrip()), 4)
+    except ElementTree.ParseError as error:
+        raise ValueError(f"it is not valid XML: {error}") from error
     return values if isinstance(values, dict) else {}
 
 
-def _value(node: Any, depth: int) -> Any:
-    if node.isMap() and depth:
-        names = node.keys()
-        if len(set(names)) < len(names):
-            raise ValueError(f"it gives {max(names, key=names.count)[:40]} twice")
-        return {name: _value(node.getNode(name), depth - 1) for name in names}
-    if node.isSeq() and depth and node.size() <= MOST_NUMBERS:
-        return [_value(node.at(i), depth - 1) for i in range(node.size())]
-    if node.isString():
-        return node.string()
-    return node.real() if node.isReal() or node.isInt() else None
+def _value(element: ElementTree.Element, depth: int) -> Any:
+    if not len(element):
+        words = [word.strip('"') for word in (element.text or "").split()]
+        return words[0] if len(words) == 1 else words
+    if not depth:
+        return None
+    if element[0].tag == "_":  # the items of a list
+        return [_value(child, depth - 1) for child in element]
+    values: dict[str, Any] = {}
+    for child in element:
+        if child.tag in values:
+            raise ValueError(f"it gives {child.tag[:40]} twice")
+        values[child.tag] = _value(child, depth - 1)
+    return values
 
 
 def from_npz(path: Path) -> dict[str, Any]:
