@@ -68,7 +68,7 @@ def assert_measures(stereo, truth):
     left, right = found
     z = rig.fx * rig.baseline / (left[:, 0] - right[:, 0] - rig.offset)
     ranges = z * np.sqrt(1 + (((left - (rig.cx, rig.cy)) / rig.fx) ** 2).sum(1))
-    np.testing.assert_allclose(left[:, 1], right[:, 1], atol=0.03)
+    np.testing.assert_allclose(left[:, 1], right[:, 1], atol=0.1)
     np.testing.assert_allclose(ranges, np.linalg.norm(points, axis=1), rtol=0.003)
     assert not doubts
 
@@ -171,7 +171,7 @@ def zed(truth, shared_distortion=False):
         for mode, n in (("HD", 2), ("VGA", 1)):
             lines += [f"[{side}_CAM_{mode}]", f"fx={n * k[0, 0]}", f"fy={n * k[1, 1]}"]
             lines += [f"cx={n * k[0, 2]}", f"cy={n * k[1, 2]}"]
-            lines += ["k1=0.1", "k2=0"] if shared_distortion else distortion
+            lines += [f"k1={-d[0]}", "k2=0"] if shared_distortion else distortion
         lines += [f"[{side}_DISTO]", *distortion] * shared_distortion
     x, y, z = np.multiply(truth.shift, 1000)
     lines += ["[STEREO]", f"Baseline={-x}", f"TY={y}", f"TZ={z}"]

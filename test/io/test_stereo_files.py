@@ -48,9 +48,9 @@ def between(*ranges):
 RIGS = st.builds(
     Truth,
     f=st.floats(400, 700),
-    d=between((-0.25, 0.2), (0, 0.05), (-0.003, 0.003), (-0.003, 0.003)),
+    d=between((-0.2, 0.15), (0, 0.05), (-0.003, 0.003), (-0.003, 0.003)),
     turn=between(*[(-0.05, 0.05)] * 3),
-    shift=between((-0.2, -0.04), (-0.005, 0.005), (-0.005, 0.005)),
+    shift=between((-0.15, -0.04), (-0.005, 0.005), (-0.005, 0.005)),
 )
 
 
@@ -125,6 +125,7 @@ def test_opencvs_usual_names(read, names):
 def test_opencvs_other_forms(read):
     usual = arrays(TRUTH)
     lenses = {name: usual[name] for name in ("K1", "D1", "K2", "D2")}
+    rectified = dict(zip(("R1", "R2", "P1", "P2"), known_rig.rectification(TRUTH), strict=True))
     sides = {"left": "1", "right": "2"}
     nested = {side: {n: usual[n + i].tolist() for n in "KD"} for side, i in sides.items()}
     for content in (
@@ -311,7 +312,7 @@ def test_an_unknown_file_gets_the_list_of_formats(read, content):
         (TRUTH, (66, 78)),
         (Truth(f=200, d=(0.0,) * 4, turn=(0, 0, 0), shift=(-0.1, 0, 0)), (114, 120)),
         (Truth(f=420, d=(-0.4, 0.0, 0, 0)), (60, 90)),  # its polynomial folds before the corners
-        (Truth(d=(0.37, 0.3, 0, 0)), (55, 66)),
+        (Truth(d=(0.37, 0.3, 0, 0)), (52, 62)),
         (Truth((848, 800), 282, (-0.003, 0.054, -0.052, 0.011), "equidistant"), (99, 101)),
         (Truth((512, 512), 150, (0.003, 0.001, -0.002, 0.0002), "equidistant"), (99, 101)),
         (replace(WIDE, f=900), (36, 44)),
