@@ -6,7 +6,7 @@ from pathlib import Path
 from linstereo_ros.faults import Fault, Level, warning
 from linstereo_ros.recordings.bag_pairs import BagPairs, message_of, topics_in
 from linstereo_ros.recordings.bag_reader import TF, BagReader
-from linstereo_ros.recordings.source import SLACK, Part, Shot, Source, spread
+from linstereo_ros.recordings.source import SLACK, Part, Shot, Source, listed, spread
 from linstereo_ros.settings import PipelineSettings
 from linstereo_ros.streams.messages import INFO
 from linstereo_ros.streams.topics import Sides
@@ -29,12 +29,24 @@ class Bag(Source):
         self._bag = bag = self.enter_context(BagReader(path))
         self.faults += bag.doubts
         files = bool(settings.calibration or settings.left_calibration)
-        any_info = any(kind == INFO and bag.counts[topic] for topic, kind in bag.types.items())
-        self.has_cameras = not files and (any(infos) or any_info)
-        self._topics = topics_in(bag, settings, images, infos, self.has_cameras)
+        self._topics = topics_in(bag, settings, images, infos, any(infos) and not files)
+        self.has_cameras = not files and (any(infos) or self._calibrated())
         self.name = f"{' and '.join(filter(None, self._topics.images))} in {path}"
         self.topic = self._topics.images[0]
         self._tf = {topic for topic, kind in bag.types.items() if kind == TF and with_transforms}
+
+    def _calibrated(self) -> bool:
+        """A driver without a calibration sends CameraInfo all the same, full of zeros."""
+        bag, infos = self._bag, self._topics.infos
+        if (
+            len({topic for topic in infos if bag.types.get(topic) == INFO and bag.counts[topic]})
+            < 2
+        ):
+            if others := sorted(topic for topic, kind in bag.types.items() if kind == INFO):
+                seen = f"The bag has CameraInfo, but none beside each view: {listed(others)}"
+                self.faults.append(warning("topics", seen, "Give --left-info and --right-info"))
+            return False
+        return BagPairs(bag, self._topics.images, infos, self._settings).cameras[0].usable
 
     def _pairs(self) -> BagPairs:
         infos = self._topics.infos if self.has_cameras else ()

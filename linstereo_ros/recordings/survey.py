@@ -48,6 +48,14 @@ class SurveyFolder(ExitStack):
             write_atomically(self.path / "intrinsic.json", json.dumps(entries, indent=2).encode())
 
     def add(self, shot: Shot, image: np.ndarray, frame: DepthFrame) -> None:
+        try:
+            self._add(shot, image, frame)
+        except OSError as error:
+            seen = f"Cannot write {shot.name} to {self.path}: {error.strerror}"
+            cure = "If the disk is full, free some space, or write less with --every or --scale"
+            raise Fault("disk", f"{seen}. It holds {self.written} pairs", cure) from error
+
+    def _add(self, shot: Shot, image: np.ndarray, frame: DepthFrame) -> None:
         if not self.written:
             self._begin(frame.rig)
         if not np.allclose(_pinhole(frame.rig), _pinhole(self._rig), atol=0.01):

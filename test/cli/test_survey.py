@@ -109,6 +109,12 @@ def test_without_a_calibration_nothing_is_metric(tmp_path, survey):
     assert "already exists" in survey(video)[1]
 
 
+def test_a_bag_of_uncalibrated_cameras_shows_disparity(tmp_path, survey):
+    bags.write(tmp_path / "in", bags.stereo([0], rig=cameras(f=0.0, tx=0.0)))
+    status, said = survey(tmp_path / "in", calibrated=False)
+    assert status == 0 and "shows disparity" in said and not (tmp_path / "out/depth").exists()
+
+
 def test_a_cut_video_gives_the_frames_before_the_cut(tmp_path, survey):
     frames = (np.roll(BOTH, 7 * n, 0) for n in range(8))
     video = write_video(tmp_path / "a.mp4", frames, muxer={"movflags": "faststart"}, g="1")

@@ -148,6 +148,15 @@ def test_a_ros1_bag_whole_and_still_active(tmp_path, compression):
     assert numbers == list(range(len(numbers))) and len(numbers) >= 7 and active.name in damage
 
 
+@pytest.mark.parametrize("compression", [None, "LZ4"])
+def test_a_ros1_chunk_whose_length_was_never_filled_in_is_read(tmp_path, compression):
+    content = write_ros1(tmp_path / "a.bag", stereo(range(2)), compression).read_bytes()
+    at = content.index(b"size=") + 5
+    (length,) = struct.unpack_from("<I", content, at + 4)
+    (tmp_path / "a.bag").write_bytes(content[:at] + bytes(8) + content[at + 8 :][:length])
+    assert read(tmp_path / "a.bag")[0] == [0, 1]
+
+
 @pytest.mark.parametrize("name", ["a.mcap", "a.db3", "a.bag", "a.db3.zstd", "a.txt"])
 @pytest.mark.parametrize("content", [b"", b"hello" * 100])
 def test_what_is_no_bag_is_a_fault(tmp_path, name, content):

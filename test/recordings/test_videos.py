@@ -1,3 +1,5 @@
+import struct
+
 import av
 import numpy as np
 import pytest
@@ -118,6 +120,13 @@ def test_an_offset_pairs_two_videos_and_unequal_counts_are_said(tmp_path, offset
     assert f"has 40 frames and the right has {35 + offset}" in source.faults[0].seen
     assert all(fault.level == Level.WARN for fault in source.faults)
     assert read(left, right, offset, start=2.8, end=3)[0] == [[38, 38], [39, 39]]
+
+
+def test_a_camera_mounted_upside_down_is_turned_as_a_player_would(tmp_path):
+    video = write_video(tmp_path / "a.mp4", (frame[::-1, ::-1] for frame in numbered([5])))
+    upright, turned = (struct.pack(">9i", n, 0, 0, 0, n, 0, 0, 0, 1 << 30) for n in (65536, -65536))
+    video.write_bytes(turned.join(video.read_bytes().rsplit(upright, 1)))
+    assert read(video)[0] == [5]
 
 
 def test_a_dropped_frame_shifts_no_pair(tmp_path):
