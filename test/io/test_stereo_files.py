@@ -131,10 +131,7 @@ def test_opencvs_other_forms(read):
     for content in (
         storage(usual | {"R": np.array(TRUTH.turn)}),
         storage(lenses) + storage({"R": usual["R"], "T": usual["T"]}),
-        storage(
-            lenses
-            | dict(zip(("R1", "R2", "P1", "P2"), known_rig.rectification(TRUTH), strict=True))
-        ),
+        storage(lenses | rectified),
         storage(usual | {"map": np.zeros((90, 90))}, ".xml"),
         npz(usual | {"map": np.zeros((900, 900)), "rvecs": np.array([{}])}),
         yaml.dump(nested | {n: usual[n].tolist() for n in "RT"}).encode(),
