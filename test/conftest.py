@@ -48,3 +48,9 @@ def da3_folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("da3")
     safetensors.torch.save_file(weights, folder / "model.safetensors")
     return folder
+
+
+@pytest.fixture(scope="session")
+def second_model():
+    """Generation 2, as far as it has been trained."""
+    return ROOT / "models/unfinished/second.safetensors"

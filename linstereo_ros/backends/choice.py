@@ -31,6 +31,11 @@ def choose_runtime(settings: MatcherSettings) -> Runtime:
     return TorchRuntime(device, settings.threads)
 
 
+def fallback_for(runtime: Runtime) -> Runtime | None:
+    """What compiles if this runtime's engine is refused. On a CPU, plain torch serves."""
+    return TorchRuntime(runtime.device, runtime.threads) if isinstance(runtime, TensorRt) else None
+
+
 def _named(settings: MatcherSettings) -> Runtime:
     kind, device = RUNTIMES[settings.backend], choose_device(settings.device)
     if settings.device == "auto" and "cuda" not in kind.device_types:

@@ -1,9 +1,11 @@
-"""Keeps down the memory that building an engine takes. Without glibc, these do nothing."""
+"""Keeps down the memory that building an engine takes. Most of it needs glibc."""
 
 import ctypes
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+import torch
 
 TRIM_THRESHOLD, MMAP_THRESHOLD = -1, -3  # mallopt's parameters
 MIB = 2**20
@@ -16,6 +18,8 @@ def _glibc(name: str, *arguments: int) -> None:
 
 def release_memory() -> None:
     """glibc would keep the hundreds of MB that torch and the exporter have finished with."""
+    if torch.cuda.is_initialized():
+        torch.cuda.empty_cache()
     _glibc("malloc_trim", 0)
 
 

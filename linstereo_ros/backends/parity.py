@@ -1,12 +1,17 @@
-"""No compiled program is used until it agrees with torch in FP32."""
+"""No compiled program is used until it agrees with torch in FP32, over the whole range."""
+
+from dataclasses import replace
 
 import cv2
 import numpy as np
 
-from linstereo_ros.backends.program import Prediction, Program
+from linstereo_ros.backends.program import Prediction, Program, Request
 from linstereo_ros.faults import Fault
+from linstereo_ros.settings import MatcherSettings
 
-MOST_DIFFERENT = 0.05  # share of pixels; rounding alone flips a few ambiguous ones
+LAYERS = 6
+MOST_DIFFERENT = 0.12  # share of pixels; rounding alone flips some where the scene is ambiguous
+FEWEST_PIXELS = 100  # for a share of them to mean something
 
 
 def textured_pair(height: int, width: int, disparity: int = 8) -> tuple[np.ndarray, np.ndarray]:
@@ -20,15 +25,55 @@ def textured_pair(height: int, width: int, disparity: int = 8) -> tuple[np.ndarr
     return wall[:, :width].copy(), wall[:, disparity:].copy()
 
 
-def trial(program: Program, size: tuple[int, int]) -> Prediction:
-    return program(*textured_pair(*size), 2)
+def layered_pair(height: int, width: int, max_disparity: int) -> tuple[np.ndarray, ...]:
+    """Hazy boards from a wall to the end of the range; and each left pixel's layer, from 0."""
+    nearest, count = min(0.9 * max_disparity, 0.6 * width), min(LAYERS, height // 32 + 1)
+    left, right = textured_pair(height, width, 3)
+    paint, layers = left[::-1, ::-1].copy(), np.zeros((height, width), np.uint8)
+    for layer in range(1, count):
+        disparity, top = round(nearest * layer / (count - 1)), height * (layer - 1) // (count - 1)
+        rows = slice(top + 3, top + height // (count - 1) - 3)
+        first, last = max(disparity + 2, width // 3), width - 9
+        board = paint[rows, first:last]
+        left[rows, first:last], layers[rows, first:last] = board, layer
+        right[rows, first - disparity : last - disparity] = board
+    return left // 2 + 60, right // 2 + 60, layers
 
 
-def check_parity(ours: Prediction, theirs: Prediction) -> None:
-    tolerance = 0.5 + 0.02 * np.abs(theirs.disparity)
-    agree = np.abs(ours.disparity - theirs.disparity) < tolerance  # false for NaN
-    agree &= np.abs(ours.confidence - theirs.confidence) < 0.2
-    different = 1 - agree.mean()
-    if different > MOST_DIFFERENT or not np.isfinite(ours.disparity).all():
-        seen = f"It failed the parity check: {different:.0%} of pixels differ from torch's"
-        raise Fault("back end", seen)
+class Parity:
+    def __init__(self, reference: Program) -> None:
+        shape = reference.shape
+        *self._views, self._layers = layered_pair(*shape.size, shape.max_disparity)
+        settings = MatcherSettings(max_disparity=shape.max_disparity)
+        self._request = Request(settings, ("confidence", "error", "metres"))
+        self._expected = self._trial(reference, self._request)
+        self._unrefined = self._trial(reference, replace(self._request, iterations=0)).disparity
+
+    def _trial(self, program: Program, request: Request) -> Prediction:
+        return program(self._views[0], self._views[1], request)
+
+    def check(self, program: Program) -> None:
+        ours, theirs = self._trial(program, self._request), self._expected
+        miss, kept = np.abs(ours.disparity - theirs.disparity), theirs.levels > 0
+        agree = miss < 0.5 + 0.02 * theirs.disparity  # false for NaN
+        comparisons = {
+            "the disparities": agree,
+            "the mask": kept == (ours.levels > 0),
+            **{f"layer {n}": agree[kept & (self._layers == n)] for n in range(LAYERS)},
+        }
+        for name, expected in theirs.extras.items():
+            tolerance = {"confidence": 0.2, "error": 0.3 * expected}.get(name, 0.05 * expected)
+            close = np.abs(ours.extras[name] - expected) < tolerance
+            comparisons[f"the {name}"] = close if name == "confidence" else close[kept]
+        # Refining moves few pixels far, so those are asked which of the two results they took.
+        moved = np.abs(theirs.disparity - self._unrefined) > 1
+        refined = (miss < np.abs(ours.disparity - self._unrefined))[moved]
+        shares = {what: 1 - x.mean() for what, x in comparisons.items() if x.size >= FEWEST_PIXELS}
+        faulty = [
+            f"{share:.0%} of {what}" for what, share in shares.items() if share > MOST_DIFFERENT
+        ]
+        if refined.size >= FEWEST_PIXELS and refined.mean() < 0.5:
+            faulty.append("the refinement")
+        if faulty or not ours.finite:
+            where = faulty[0] if faulty else "values that are not finite"
+            raise Fault("back end", f"It failed the parity check, differing from torch in {where}")

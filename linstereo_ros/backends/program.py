@@ -1,7 +1,8 @@
-"""One frame through the stages, timed, whichever runtime compiled them."""
+"""One frame to the device, through the stages, and as much as is wanted of it back."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
@@ -10,13 +11,30 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from linstereo_ros.backends.sequence import run_stages
 from linstereo_ros.backends.stages import Graph, Stage
+from linstereo_ros.model.frame.options import Geometry, Options, packed
+from linstereo_ros.model.frame.plane_fit import CELL
+from linstereo_ros.model.frame.quality import quality_of
+from linstereo_ros.settings import MatcherSettings
+
+
+@dataclass(frozen=True)
+class Request:
+    settings: MatcherSettings
+    wanted: Collection[str] = ("confidence", "error", "plane_cells")  # `metres` is the other
+    geometry: Geometry = Geometry()
+    iterations: int | None = None  # in place of the settings'
 
 
 @dataclass(frozen=True)
 class Prediction:
+    """Its arrays are its own, so the next frame may run while it is being finished."""
+
     disparity: np.ndarray
-    confidence: np.ndarray
+    levels: np.ndarray  # int16, as the stage `mask` describes them
+    extras: dict[str, np.ndarray]  # those of the wanted that this model and these settings give
+    finite: bool
     stage_ms: dict[str, float]
     counts: dict[str, int] = field(default_factory=dict)  # what the depth prior reports
 
@@ -24,8 +42,8 @@ class Prediction:
 class Stopwatch:
     """CUDA calls return before the work is done, so on a GPU the laps are events."""
 
-    def __init__(self, device: torch.device) -> None:
-        self._stream = torch.cuda.current_stream(device) if device.type == "cuda" else None
+    def __init__(self, stream: torch.cuda.Stream | None) -> None:
+        self._stream = stream
         self._marks: list[tuple[str, Any]] = []
         self.lap("")
 
@@ -40,74 +58,74 @@ class Stopwatch:
         """Waits for the work, and gives each lap in milliseconds."""
         if self._stream is None:
             return {name: 1e3 * (b - a) for (_, a), (name, b) in pairwise(self._marks)}
-        self._stream.synchronize()
+        self._marks[-1][1].synchronize()
         return {name: a.elapsed_time(b) for (_, a), (name, b) in pairwise(self._marks)}
 
 
 class Program:
-    """Runs pairs of one padded size. Stages without a compiled graph run in torch."""
+    """Runs pairs of one padded size, on a GPU's stream if it is given one."""
 
     def __init__(
-        self,
-        stages: list[Stage],
-        graphs: Mapping[str, Graph],
-        size: tuple[int, int],
-        device: torch.device,
+        self, stages: list[Stage], graphs: Mapping[str, Graph], stream: torch.cuda.Stream | None
     ) -> None:
-        self.stages, self.graphs, self.device = stages, graphs, device
-        pinned = device.type == "cuda"
-        self._images = torch.empty(2, 1, *size, 3, dtype=torch.uint8, pin_memory=pinned)
-        self._uploaded = self._images.to(device)
-        self._downloaded = torch.empty(2, 1, 1, *size, pin_memory=pinned)
-        self._stream = torch.cuda.Stream(device) if pinned else None
+        self.stages, self.graphs, self._stream = stages, graphs, stream
+        self.shape, pinned = stages[0].shape, stream is not None
+        self._images = torch.empty(2, 1, *self.shape.size, 3, dtype=torch.uint8, pin_memory=pinned)
+        self._options = torch.empty(len(Options._fields), pin_memory=pinned)
+        self._downloads: dict[str, Tensor] = {}
 
-    def __call__(self, left: np.ndarray, right: np.ndarray, iterations: int) -> Prediction:
+    def __call__(self, left: np.ndarray, right: np.ndarray, request: Request) -> Prediction:
         started, (height, width) = time.perf_counter(), left.shape[:2]
         for buffer, image in zip(self._images.numpy()[:, 0], (left, right), strict=True):
             buffer[:height, :width] = image
             buffer[:height, width:] = image[:, -1:]
             buffer[height:] = buffer[height - 1]
+        self._options.numpy()[:] = packed(left.shape, request.settings, request.geometry)
         filling = time.perf_counter() - started
-        if self._stream is None:
-            results, stage_ms, counts = self._run(iterations)
-        else:
-            with torch.cuda.stream(self._stream):
-                results, stage_ms, counts = self._run(iterations)
-        finished = time.perf_counter()
-        disparity, confidence = (t.numpy()[0, 0, :height, :width].copy() for t in results)
+        with nullcontext() if self._stream is None else torch.cuda.stream(self._stream):
+            results, stage_ms, counts = self._run(request)
+        finished, finite = time.perf_counter(), bool(np.isfinite(results.pop("total")).all())
+
+        def cropped(name: str) -> np.ndarray:
+            if name == "plane_cells":
+                return results.pop(name)[:, : height // CELL, : width // CELL]
+            return results.pop(name)[0, 0, :height, :width]
+
+        with np.errstate(invalid="ignore"):
+            disparity, levels = cropped("dense").copy(), cropped("levels").astype(np.int16)
+        extras = {name: cropped(name).copy() for name in list(results)}
         stage_ms["backbone"] += 1e3 * filling
         stage_ms["upsample"] += 1e3 * (time.perf_counter() - finished)
-        return Prediction(disparity, confidence, stage_ms, counts)
+        return Prediction(disparity, levels, extras, finite, stage_ms, counts)
 
     @torch.no_grad()
-    def _run(self, iterations: int) -> tuple[list[Tensor], dict[str, float], dict[str, int]]:
+    def _run(
+        self, request: Request
+    ) -> tuple[dict[str, np.ndarray], dict[str, float], dict[str, int]]:
         """On a CPU torch copies nothing here: its threads would spin on the runtime's cores."""
-        backbone, volumes, refine, upsample = self.stages
-        watch, counts = Stopwatch(self.device), {}
+        watch, settings = Stopwatch(self._stream), request.settings
+        images, options = self._images, self._options
         if self._stream is not None:
-            self._uploaded.copy_(self._images, non_blocking=True)
-        values = {"left": self._uploaded[0], "right": self._uploaded[1]}
-        for stage in (backbone, volumes):
-            values |= self._call(stage, values)
-            watch.lap(stage.name)
-        if prior := backbone.network.prior:
-            values["cells"], inliers = prior(self._images[0], self._images[1], values["monocular"])
-            counts = {"prior_inliers": inliers[0], "prior_fallback": int(prior.fails(inliers[0]))}
-            watch.lap("prior")
-        for iteration in range(1, iterations + 1):
-            proposed, *hidden = self._call(refine, values).values()
-            state = [refine.network.settle(values["cells"], proposed, iteration), *hidden]
-            if self._stream is not None and iteration < iterations:
-                state = [tensor.clone() for tensor in state]
-            values |= zip(refine.state, state, strict=True)
-        watch.lap(refine.name)
-        results = list(self._call(upsample, values).values())
-        if self._stream is not None:
-            pairs = zip(self._downloaded, results, strict=True)
-            results = [buffer.copy_(result, non_blocking=True) for buffer, result in pairs]
-        watch.lap(upsample.name)
+            images, options = (
+                x.to(self._stream.device, non_blocking=True) for x in (images, options)
+            )
+        values = {"left": images[0], "right": images[1], "options": options}
+        counts: dict[str, int] = {}
+        iterations = (
+            quality_of(settings).iterations if request.iterations is None else request.iterations
+        )
+        for part in run_stages(
+            self.stages, self.graphs, values, iterations, settings.plane_fit, counts
+        ):
+            watch.lap(part)
+        names = [name for name in ("dense", "levels", "total", *request.wanted) if name in values]
+        results = {name: self._downloaded(name, values[name]).numpy() for name in names}
+        watch.lap("upsample")
         return results, watch.read(), counts
 
-    def _call(self, stage: Stage, values: dict[str, Tensor]) -> dict[str, Tensor]:
-        results = self.graphs.get(stage.name, stage)(*(values[name] for name in stage.inputs))
-        return dict(zip(stage.outputs, results, strict=True))
+    def _downloaded(self, name: str, tensor: Tensor) -> Tensor:
+        if self._stream is None:
+            return tensor
+        if name not in self._downloads:
+            self._downloads[name] = torch.empty(tensor.shape, dtype=tensor.dtype, pin_memory=True)
+        return self._downloads[name].copy_(tensor, non_blocking=True)

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from linstereo_ros.backends.export import cached, to_onnx
+from linstereo_ros.backends.cache import cached
+from linstereo_ros.backends.export import to_onnx
 from linstereo_ros.backends.stages import Graph, Stage
 
 
@@ -24,7 +25,8 @@ class Job:
     @property
     def key(self) -> tuple[object, ...]:
         shapes = [(tuple(t.shape), t.dtype) for t in (*self.inputs, *self.outputs)]
-        return self.weights, self.stage.network.architecture, shapes, self.stage.half_type
+        stage = self.stage
+        return self.weights, stage.network.architecture, stage.shape, shapes, stage.half_type
 
     def onnx(self) -> bytes:
         name = f"{self.stage.name}.onnx"
@@ -44,7 +46,8 @@ class Runtime:
 
     def compiles(self, stage: Stage) -> bool:
         """A foundation model's decoder stays in torch."""
-        return stage.name == "backbone" or stage.network.architecture.backbone == "compact"
+        in_decoder = stage.in_network and stage.name != "backbone"
+        return not in_decoder or stage.network.architecture.backbone == "compact"
 
     def compile(self, job: Job) -> Graph:
         raise NotImplementedError

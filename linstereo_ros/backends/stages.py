@@ -1,50 +1,80 @@
-"""The network as four stages from named tensors to named tensors, which any runtime can run.
+"""A whole frame as stages from named tensors to named tensors, which any runtime can run.
 
 The refinement is a stage of its own, so the number of iterations is not compiled in.
 """
 
 from collections.abc import Callable, Sequence
-from itertools import repeat
+from dataclasses import dataclass
+from math import ceil
 
 import torch
 from torch import Tensor, nn
 
 from linstereo_ros.model.architecture import STRIDES
-from linstereo_ros.model.network import Evidence, LinStereo, State
+from linstereo_ros.model.backbone import Features
+from linstereo_ros.model.fine_start import FineEvidence
+from linstereo_ros.model.frame import contrast, mask, plane_fit, quality
+from linstereo_ros.model.frame.grids import cell_means
+from linstereo_ros.model.frame.options import unpacked
+from linstereo_ros.model.layers import computing_in
+from linstereo_ros.model.network import LinStereo
+from linstereo_ros.model.refinement import Evidence, State
 from linstereo_ros.model.repetition import confidence
 
 # A compiled stage. Its results may be its own buffers, valid until it is called again.
 # On a CPU, the refinement's stay valid for one call more.
 Graph = Callable[..., Sequence[Tensor]]
 Names = tuple[str, ...]
+Values = dict[str, Tensor]
 
 
 def _per_stride(levels: int, *names: str) -> Names:
     return tuple(f"{name}{stride}" for name in names for stride in STRIDES[:levels])
 
 
-VIEWS, RESULTS = ("left", "right"), ("disparity", "confidence")
-MAPS = _per_stride(len(STRIDES), "left_features", "right_features")
+VIEWS, FIXED_POINT = ("left", "right"), 16
+# What convolutions read and write passes between stages as [B, H, W, C], their own layout.
+CHANNELS_LAST = {
+    *_per_stride(
+        len(STRIDES), "left_features", "right_features", "context", "hidden", "next_hidden"
+    ),
+    *("left_detail", "right_detail"),
+}
 
 
-def _permuted(name: str, tensor: Tensor, order: tuple[int, ...]) -> Tensor:
-    """What convolutions read and write passes between stages as [B, H, W, C], their own layout."""
-    is_convolved = any(kind in name for kind in ("features", "detail", "context", "hidden"))
-    return tensor.permute(order) if is_convolved else tensor
+@dataclass(frozen=True)
+class Shape:
+    """What is compiled in."""
+
+    size: quality.Size  # of the padded images
+    max_disparity: int
+    scale: float = 1.0  # at which the network sees them
+
+    @property
+    def network_size(self) -> quality.Size:
+        return quality.scaled(self.size, self.scale)
+
+    @property
+    def zoom(self) -> float:
+        return self.network_size[1] / self.size[1]
 
 
 class Stage(nn.Module):
-    """With `half`, convolutions and products run in that type; disparities stay in FP32."""
+    """With `half`, the network's convolutions and products run in it; disparities stay in FP32."""
 
     name: str
+    in_network = True
 
-    def __init__(self, network: LinStereo, max_disparity: int, half: torch.dtype | None) -> None:
+    def __init__(self, network: LinStereo, shape: Shape, half: torch.dtype | None) -> None:
         super().__init__()
-        self.network, self.max_disparity, self.half_type = network, max_disparity, half
+        self.network, self.shape, self.half_type = network, shape, half if self.in_network else None
         self.eval()
         informed, stateful = network.levels
+        self.fine = network.architecture.generation == 2
         self.evidence = (*_per_stride(informed, "context", "pyramid"), "belief")
+        self.evidence += FineEvidence._fields * self.fine
         self.state = ("cells", *_per_stride(stateful, "hidden"))
+        self.repeats = ("repeats",) * network.checks_repetition
         self.inputs, self.outputs = self.names()
 
     def names(self) -> tuple[Names, Names]:
@@ -52,39 +82,98 @@ class Stage(nn.Module):
         raise NotImplementedError
 
     def forward(self, *tensors: Tensor) -> tuple[Tensor, ...]:
-        device, half = tensors[0].device.type, self.half_type
-        with torch.autocast(device, half, enabled=half is not None, cache_enabled=False):
-            given = map(_permuted, self.inputs, tensors, repeat((0, 3, 1, 2)))
-            return tuple(map(_permuted, self.outputs, self.compute(*given), repeat((0, 2, 3, 1))))
+        def laid_out(names: Names, values: Sequence[Tensor], *order: int) -> Values:
+            pairs = zip(names, values, strict=True)
+            return {name: x.permute(order) if name in CHANNELS_LAST else x for name, x in pairs}
 
-    def compute(self, *tensors: Tensor) -> tuple[Tensor, ...]:
+        with computing_in(self.half_type, tensors[0].device):
+            found = self.compute(laid_out(self.inputs, tensors, 0, 3, 1, 2))
+            return tuple(
+                laid_out(self.outputs, [found[n] for n in self.outputs], 0, 2, 3, 1).values()
+            )
+
+    def compute(self, given: Values) -> Values:
         raise NotImplementedError
+
+    def _of_views(self, first: Names, fine: str) -> Names:
+        return (*first, *(f"{view}_{fine}" for view in VIEWS if self.fine))
+
+
+def _listed(given: Values, name: str) -> list[Tensor]:
+    return [given[key] for key in _per_stride(len(STRIDES), name) if key in given]
+
+
+def _named(name: str, tensors: list[Tensor]) -> Values:
+    return dict(zip(_per_stride(len(tensors), name), tensors, strict=True))
+
+
+def _features(given: Values, view: str) -> Features:
+    """What a stage is not given, it does not read."""
+    detail, pixels = (given.get(f"{view}_{part}", torch.empty(0)) for part in ("detail", "pixels"))
+    return Features(_listed(given, f"{view}_features"), detail, pixels)
+
+
+MAPS = _per_stride(len(STRIDES), "left_features", "right_features")
+
+
+class Exposure(Stage):
+    """All that the images say before they are matched."""
+
+    name, in_network = "exposure", False
+
+    def names(self) -> tuple[Names, Names]:
+        return (*VIEWS, "options"), ("stretch", "blind", "colours")
+
+    def compute(self, given: Values) -> Values:
+        halves = torch.cat([cell_means(given[view], 2) for view in VIEWS])
+        colours = cell_means(halves[:1], plane_fit.CELL // 2)[0].permute(2, 0, 1)
+        return {
+            "stretch": contrast.stretch(halves, unpacked(given["options"])),
+            "blind": mask.blind(halves, clipping_too=not self.fine),
+            "colours": colours.round(),
+        }
 
 
 class Backbone(Stage):
     name = "backbone"
 
     def names(self) -> tuple[Names, Names]:
-        return VIEWS, (*MAPS, "detail", *(["monocular"] if self.network.prior else []))
+        fine = ("right_detail", "left_pixels", "right_pixels") * self.fine
+        monocular = ("monocular",) * bool(self.network.prior)
+        return (*VIEWS, "stretch"), (*MAPS, "left_detail", *fine, *monocular)
 
-    def compute(self, *tensors: Tensor) -> tuple[Tensor, ...]:
-        (left, detail, monocular), right = self.network.encode_apart(*tensors)
-        if monocular is None or self.network.prior is None:
-            return *left, *right, detail
-        return *left, *right, detail, monocular
+    def compute(self, given: Values) -> Values:
+        images = (contrast.recoloured(given[view], given["stretch"]) for view in VIEWS)
+        views = self.network.encode(*(quality.resized(x, self.shape.network_size) for x in images))
+        found = {} if views[0].monocular is None else {"monocular": views[0].monocular}
+        for view, (maps, detail, pixels, _) in zip(VIEWS, views, strict=True):
+            found |= _named(f"{view}_features", maps)
+            found |= {f"{view}_detail": detail, f"{view}_pixels": pixels}
+        return found
 
 
 class Volumes(Stage):
     name = "volumes"
 
     def names(self) -> tuple[Names, Names]:
-        return MAPS, (*self.evidence, *self.state, "repeats")
+        return self._of_views(MAPS, "detail"), (*self.evidence, *self.state, *self.repeats)
 
-    def compute(self, *tensors: Tensor) -> tuple[Tensor, ...]:
-        left, right = list(tensors[: len(STRIDES)]), list(tensors[len(STRIDES) :])
-        volumes = self.network.compare(left, right, self.max_disparity)
-        (contexts, pyramids, belief), (cells, hidden) = self.network.begin_from(left, volumes)
-        return *contexts, *pyramids, belief, cells, *hidden, self.network.repeats(volumes)
+    def compute(self, given: Values) -> Values:
+        left, right = (_features(given, view) for view in VIEWS)
+        volumes = self.network.compare(
+            left, right, ceil(self.shape.max_disparity * self.shape.zoom)
+        )
+        (contexts, pyramids, belief, fine), state = self.network.begin(left, volumes)
+        found = (
+            _named("context", contexts)
+            | _named("pyramid", pyramids)
+            | _named("hidden", state.hidden)
+        )
+        if (repeats := self.network.repeats(volumes)) is not None:
+            found["repeats"] = repeats
+        return (
+            found | {"belief": belief, "cells": state.disparity} | (fine._asdict() if fine else {})
+        )
 
 
 class Refine(Stage):
@@ -93,40 +182,70 @@ class Refine(Stage):
     def names(self) -> tuple[Names, Names]:
         return (*self.evidence, *self.state), tuple(f"next_{name}" for name in self.state)
 
-    def compute(self, *tensors: Tensor) -> tuple[Tensor, ...]:
-        levels = self.network.levels[0]
-        belief, cells, *hidden = tensors[2 * levels :]
-        evidence = Evidence(list(tensors[:levels]), list(tensors[levels : 2 * levels]), belief)
-        state = self.network.refine(evidence, State(cells, hidden))
-        return state.disparity, *state.hidden
+    def compute(self, given: Values) -> Values:
+        fine = FineEvidence(*(given[name] for name in FineEvidence._fields)) if self.fine else None
+        evidence = Evidence(
+            _listed(given, "context"), _listed(given, "pyramid"), given["belief"], fine
+        )
+        state = self.network.refinement(evidence, State(given["cells"], _listed(given, "hidden")))
+        return {"next_cells": state.disparity} | _named("next_hidden", state.hidden)
 
 
 class Upsample(Stage):
     name = "upsample"
 
     def names(self) -> tuple[Names, Names]:
-        return ("cells", "hidden4", "detail", "repeats"), RESULTS
+        inputs = self._of_views(("cells", "hidden4", "left_detail", *self.repeats), "pixels")
+        return inputs, ("disparity", "confidence", *("error",) * self.fine)
 
-    def compute(self, *tensors: Tensor) -> tuple[Tensor, ...]:
-        disparity, logit = self.network.upsampler(*tensors[:3])
-        return disparity, confidence(logit, tensors[3])
+    def compute(self, given: Values) -> Values:
+        left, right = (_features(given, view) for view in VIEWS)
+        estimate = self.network.finish(left, right, State(given["cells"], [given["hidden4"]]))
+        found = {
+            "disparity": estimate.disparity / self.shape.zoom,
+            "confidence": confidence(estimate.logit, given.get("repeats")),
+        }
+        if estimate.log_error is not None:
+            found["error"] = estimate.log_error.exp() / self.shape.zoom
+        return {name: quality.restored(x, self.shape.size) for name, x in found.items()}
 
 
-class Whole(Stage):
-    """The four in one FP32 graph, for other programs to run."""
-
-    name = "linstereo"
-
-    def __init__(self, network: LinStereo, max_disparity: int, iterations: int) -> None:
-        super().__init__(network, max_disparity, None)
-        self.iterations = iterations
+class Planes(Stage):
+    name, in_network = "planes", False
 
     def names(self) -> tuple[Names, Names]:
-        return VIEWS, RESULTS
+        return ("colours", "disparity", "confidence", "options"), ("fitted", "plane_cells")
 
-    def compute(self, *tensors: Tensor) -> tuple[Tensor, ...]:
-        return self.network(*tensors, self.iterations, self.max_disparity)
+    def compute(self, given: Values) -> Values:
+        maps = given["colours"], given["disparity"], given["confidence"]
+        fit = plane_fit.fit_planes(*maps, unpacked(given["options"]))
+        return {"fitted": fit.disparity, "plane_cells": fit.cells}
 
 
-def stages_of(network: LinStereo, max_disparity: int, half: torch.dtype | None) -> list[Stage]:
-    return [kind(network, max_disparity, half) for kind in (Backbone, Volumes, Refine, Upsample)]
+class Mask(Stage):
+    """`levels` is the trusted disparities in fixed point from 1, and 0 for the others."""
+
+    name, in_network = "mask", False
+
+    def names(self) -> tuple[Names, Names]:
+        return ("disparity", "confidence", "blind", "options"), (
+            "dense",
+            "levels",
+            "metres",
+            "total",
+        )
+
+    def compute(self, given: Values) -> Values:
+        options, dense = unpacked(given["options"]), given["disparity"].clamp(min=0)
+        valid = mask.trusted(dense, given["confidence"], given["blind"], options)
+        return {
+            "dense": dense,
+            "levels": (FIXED_POINT * dense + 1) * valid.float(),
+            "metres": mask.depth(dense, options),
+            "total": (given["disparity"] + given["confidence"]).sum((1, 2, 3)),  # NaN if any is
+        }
+
+
+def stages_of(network: LinStereo, shape: Shape, half: torch.dtype | None) -> list[Stage]:
+    kinds = Exposure, Backbone, Volumes, Refine, Upsample, Planes, Mask
+    return [kind(network, shape, half) for kind in kinds]

@@ -10,10 +10,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from linstereo_ros.backends.export import cached
+from linstereo_ros.backends.cache import cached
 from linstereo_ros.backends.runtime import Job, Runtime
 from linstereo_ros.backends.stages import Graph, Stage
 from linstereo_ros.faults import Fault, first_line
+
+WORKSPACE = 2**30  # bytes. The default is all memory, which a Jetson shares with its host.
 
 
 @cache
@@ -24,7 +26,7 @@ def library() -> tuple[ModuleType, Any]:
     return trt, trt.Logger(trt.Logger.ERROR)
 
 
-def build_engine(onnx: bytes) -> bytes:
+def build_engine(onnx: bytes, half: bool = True) -> bytes:
     """The file's own types decide the precision, so that its FP32 parts stay in FP32."""
     trt, logger = library()
     builder = trt.Builder(logger)
@@ -32,11 +34,14 @@ def build_engine(onnx: bytes) -> bytes:
     flags = [known[name] for name in ("EXPLICIT_BATCH", "STRONGLY_TYPED") if name in known]
     network = builder.create_network(sum(1 << int(flag) for flag in flags))
     parser, config = trt.OnnxParser(network, logger), builder.create_builder_config()
+    config.set_memory_pool_limit(trt.MemoryPoolType.WORKSPACE, WORKSPACE)
+    if "TF32" in trt.BuilderFlag.__members__:  # it would round FP32 products to 10 bits
+        config.clear_flag(trt.BuilderFlag.TF32)
     if not parser.parse(onnx):
         raise Fault(
             "back end", f"TensorRT cannot read the graph: {first_line(parser.get_error(0))}"
         )
-    if "STRONGLY_TYPED" not in known:  # 8.6 takes its orders layer by layer
+    if "STRONGLY_TYPED" not in known and half:  # 8.6 takes its orders layer by layer
         config.set_flag(trt.BuilderFlag.FP16)
         config.set_flag(trt.BuilderFlag.PREFER_PRECISION_CONSTRAINTS)
         for layer in (network.get_layer(index) for index in range(network.num_layers)):
@@ -62,7 +67,10 @@ class TensorRt(Runtime):
         gpu = torch.cuda.get_device_name(self.device) if self.device.type == "cuda" else None
         key = (job.key, gpu, self._trt.__name__, self._trt.__version__)
         return cached(
-            f"{job.stage.name}.engine", key, lambda: build_engine(job.onnx()), job.rebuild
+            f"{job.stage.name}.engine",
+            key,
+            lambda: build_engine(job.onnx(), job.stage.half_type is not None),
+            job.rebuild,
         )
 
     def compile(self, job: Job) -> Graph:

@@ -15,6 +15,7 @@ class TorchRuntime(Runtime):
     def __init__(self, device: torch.device, threads: int) -> None:
         super().__init__(device, threads)
         self.half = torch.float16 if device.type == "cuda" else None
+        self._stream = torch.cuda.Stream(device) if device.type == "cuda" else None
 
     def compiles(self, stage: Stage) -> bool:
         """DA3 copies from the host as it runs, which a CUDA graph cannot record."""
@@ -25,7 +26,8 @@ class TorchRuntime(Runtime):
 
     def compile(self, job: Job) -> Graph:
         buffers = [tensor.clone() for tensor in job.inputs]
-        graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream(self.device)
+        graph, stream = torch.cuda.CUDAGraph(), self._stream
+        assert stream is not None, "only a GPU compiles"
         stream.wait_stream(torch.cuda.current_stream(self.device))
         with torch.no_grad(), torch.cuda.device(self.device):
             with torch.cuda.stream(stream):

@@ -1,6 +1,7 @@
 """The `linstereo` command. Each verb is a module with `configure(parser)` and `run(args)`."""
 
 import argparse
+import logging
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -29,6 +30,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     verbs = parser.add_subparsers(dest="verb", required=True, metavar="VERB")
     parsers = {v: verbs.add_parser(v, help=text, description=text) for v, text in VERBS.items()}
     verb = parser.parse_args(words[:1]).verb
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("linstereo_ros").setLevel(logging.INFO)  # such as what is being compiled
     try:
         module = import_module(f"{__name__}.{verb}")
         module.configure(parsers[verb])

@@ -3,22 +3,13 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from linstereo_ros.cli.options import add_settings, given_settings, image_size
+from linstereo_ros.cli.options import add_settings, given_settings, image_size, positive
 from linstereo_ros.common.files import require_new, write_atomically
 from linstereo_ros.common.mappings import from_mapping
 from linstereo_ros.faults import Fault
 from linstereo_ros.settings import MatcherSettings
 
-UNUSED = (
-    "backend",
-    "threads",
-    "confidence_threshold",
-    "speckle_size",
-    "speckle_range",
-    "plane_fit",
-    "stretch_contrast",
-    "quality",
-)
+UNUSED = ("backend", "threads", "speckle_size", "speckle_range")
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -26,6 +17,12 @@ def configure(parser: ArgumentParser) -> None:
     add("folder", type=Path, help="a new folder")
     add("--size", type=image_size, default=(640, 480), metavar="WxH", help="the working size")
     add("--engines", action="store_true", help="build TensorRT engines too, and cache them")
+    add(
+        "--focal-baseline",
+        type=positive(float),
+        metavar="PX_M",
+        help="focal length in pixels times baseline in metres: adds the output `depth`",
+    )
     add_settings(parser, MatcherSettings, without=UNUSED)
 
 
@@ -36,10 +33,13 @@ def run(args: Namespace) -> None:
     from linstereo_ros.backends.devices import choose_device
     from linstereo_ros.backends.export import to_onnx, with_examples
     from linstereo_ros.backends.runtime import Job
-    from linstereo_ros.backends.stages import Whole, stages_of
+    from linstereo_ros.backends.stages import Shape, stages_of
     from linstereo_ros.backends.tensorrt_runtime import TensorRt
+    from linstereo_ros.backends.whole import Whole
     from linstereo_ros.model import checkpoint
     from linstereo_ros.model.architecture import aligned
+    from linstereo_ros.model.frame.options import Geometry
+    from linstereo_ros.model.frame.quality import quality_of
 
     def write(name: str, content: bytes) -> None:
         write_atomically(args.folder / name, content)
@@ -56,15 +56,18 @@ def run(args: Namespace) -> None:
         device
     )
     half = tensorrt.half if tensorrt and settings.precision == "auto" else None
-    stages = stages_of(network, settings.max_disparity, half)
+    shape = Shape(size, settings.max_disparity, quality_of(settings).scale)
+    stages = stages_of(network, shape, half)
     compact = network.architecture.backbone == "compact"
     weights = checkpoint.identity(network)
-    for stage, inputs, outputs in with_examples(stages if compact else stages[:1], size, device):
+    for stage, inputs, outputs in with_examples(stages if compact else stages[:2], device):
         job = Job(stage, inputs, outputs, weights, rebuild=True)
         write(f"{stage.name}.onnx", job.onnx())
         if tensorrt:
+            print(f"Building the engine for {stage.name}", flush=True)
             write(f"{stage.name}.engine", tensorrt.engine(job))
         if compact and stage is stages[0]:
-            whole = Whole(network, settings.max_disparity, settings.iterations)
-            write("linstereo.onnx", to_onnx(whole, inputs))
+            geometry = args.focal_baseline and Geometry(args.focal_baseline)
+            whole = Whole(network, shape, args.size[::-1], settings, geometry)
+            write("linstereo.onnx", to_onnx(whole, inputs[:2]))
     print(f"The inputs are uint8 RGB, 1x{size[0]}x{size[1]}x3")

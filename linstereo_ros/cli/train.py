@@ -4,6 +4,7 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import replace
 from pathlib import Path
 
+from linstereo_ros.cli.options import positive
 from linstereo_ros.common.mappings import from_mapping
 from linstereo_ros.io.text import read_yaml
 
@@ -20,13 +21,17 @@ def configure(parser: ArgumentParser) -> None:
     add("--stop-at", type=int, metavar="STEP", help="end this stage early; run again to go on")
     add("--device", help="cpu or cuda (default: cuda if there is one)")
     add("--accumulate", type=int, default=1, metavar="N", help="split each batch into N passes")
-    add("--workers", type=int, default=0, help="processes that prepare batches: 1, 2, 4 or 8")
+    add(
+        "--workers", type=int, help="processes that prepare batches (default: with a GPU, 1 a core)"
+    )
+    add("--validate-every", type=positive(int), default=250, metavar="N", help="steps; default 250")
     add("--mixed-precision", action="store_true", help="compute in bf16")
 
 
 def run(args: Namespace) -> None:
     from linstereo_ros.backends.devices import choose_device
     from linstereo_ros.model.checkpoint import locate
+    from linstereo_ros.training.batches import default_workers
     from linstereo_ros.training.loop import Run, Trainer
     from linstereo_ros.training.recipe import Recipe
 
@@ -34,15 +39,17 @@ def run(args: Namespace) -> None:
     recipe = from_mapping(Recipe, documents[0] if documents else {})
     overrides = {n: getattr(args, n) for n in ("steps", "seed") if getattr(args, n) is not None}
     start = args.start_from and locate(None if args.start_from == "shipped" else args.start_from)
+    device = choose_device(args.device)
     where = Run(
         args.folder,
         start,
         tuple(args.data),
-        str(choose_device(args.device)),
+        str(device),
         max(args.accumulate, 1),
-        max(args.workers, 0),
+        default_workers(device) if args.workers is None else max(args.workers, 0),
         args.mixed_precision,
         args.stop_at,
         args.backbone_weights,
+        args.validate_every,
     )
     Trainer(replace(recipe, **overrides), where).train()

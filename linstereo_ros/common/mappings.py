@@ -27,9 +27,9 @@ def _checked(name: str, hint: Any, value: Any) -> Any:
     if isinstance(hint, type) and is_dataclass(hint):
         return value if isinstance(value, hint) else from_mapping(hint, value)
     if get_origin(hint) is Literal:
-        if value in get_args(hint):
+        if any(type(value) is type(choice) and value == choice for choice in get_args(hint)):
             return value
-        expected = "one of " + ", ".join(get_args(hint))
+        expected = "one of " + ", ".join(map(str, get_args(hint)))
     elif get_origin(hint) is tuple:
         if isinstance(value, list | tuple):
             return tuple(_checked(name, get_args(hint)[0], item) for item in value)

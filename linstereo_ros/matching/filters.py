@@ -1,36 +1,39 @@
-"""Which pixels to trust: the network's confidence, less what geometry and the images rule out."""
+"""The parts of the mask that need whole regions, and so stay on the host; and all, for arrays."""
 
 import cv2
 import numpy as np
 
+from linstereo_ros.backends.stages import FIXED_POINT
 from linstereo_ros.common.colour import grey
+from linstereo_ros.matching.padding import halves_of, options_for, padded
+from linstereo_ros.model.frame import mask
 from linstereo_ros.settings import MatcherSettings
+
+__all__ = ["grey", "in_large_regions", "valid_pixels"]
 
 
 def blind(image: np.ndarray) -> np.ndarray | None:
     """uint8 mask of where a view shows nothing: clipped highlights, and black margins."""
-    level = grey(image)
-    patch = np.ones((5, 5), np.uint8)  # a single black or white pixel is texture
-    white = cv2.erode((level >= 254).view(np.uint8), patch)
-    black = cv2.erode((level == 0).view(np.uint8), patch)
-    cores = cv2.bitwise_or(white, black)
-    return cv2.dilate(cores, np.ones((7, 7), np.uint8)) if cv2.countNonZero(cores) else None
+    cells = mask.blind(halves_of(image), clipping_too=True)[0].numpy().astype(np.uint8)
+    return cells.repeat(2, 0).repeat(2, 1)[: len(image), : image.shape[1]] if cells.any() else None
 
 
 def floating(disparity: np.ndarray) -> np.ndarray:
-    """Pixels on an edge that lie on neither the nearer nor the farther surface."""
-    reach = np.ones((5, 5), np.uint8)
-    nearer, farther = cv2.dilate(disparity, reach), cv2.erode(disparity, reach)
-    nearer -= disparity
-    np.subtract(disparity, farther, out=farther)
-    return cv2.min(nearer, farther, nearer) > np.float32(1.5)
+    return mask.floating(padded(disparity))[0, : len(disparity), : disparity.shape[1]].numpy()
+
+
+def _fixed_point(disparity: np.ndarray, valid: np.ndarray) -> np.ndarray:
+    return (disparity * FIXED_POINT + 1).astype(np.int16) * valid
+
+
+def _unspeckled(levels: np.ndarray, size: int, step: float) -> np.ndarray:
+    return cv2.filterSpeckles(levels, 0, size, int(FIXED_POINT * step))[0] > 0
 
 
 def without_speckles(
     disparity: np.ndarray, valid: np.ndarray, size: int, step: float
 ) -> np.ndarray:
-    fixed = (disparity * 16 + 1).astype(np.int16) * valid
-    return cv2.filterSpeckles(fixed, 0, size, int(16 * step))[0] > 0
+    return _unspeckled(_fixed_point(disparity, valid), size, step)
 
 
 def without_doubtful_islands(
@@ -44,6 +47,18 @@ def without_doubtful_islands(
     return kept.take(np.asarray(labels, np.intp))
 
 
+def in_large_regions(
+    levels: np.ndarray, confidence: np.ndarray | None, settings: MatcherSettings
+) -> np.ndarray:
+    """The mask, from the device's levels, which it changes. Generation 1 gives a confidence."""
+    if not (size := settings.speckle_size):
+        return levels > 0
+    valid = _unspeckled(levels, size, settings.speckle_range)
+    if confidence is None:
+        return valid
+    return without_doubtful_islands(confidence, valid, size, settings.confidence_threshold)
+
+
 def valid_pixels(
     left: np.ndarray,
     right: np.ndarray,
@@ -51,16 +66,9 @@ def valid_pixels(
     confidence: np.ndarray,
     settings: MatcherSettings,
 ) -> np.ndarray:
-    height, width = disparity.shape
-    landing = np.arange(width, dtype=np.float32) - disparity
-    valid = (confidence >= settings.confidence_threshold) & (landing > -0.5)
-    valid &= (disparity < settings.max_disparity - 1) & ~floating(disparity)
-    if (mask := blind(left)) is not None:
-        valid &= mask == 0
-    if (mask := blind(right)) is not None:
-        rows = np.repeat(np.arange(height, dtype=np.float32)[:, None], width, 1)
-        valid &= cv2.remap(mask, landing, rows, cv2.INTER_NEAREST) == 0
-    if size := settings.speckle_size:
-        valid = without_speckles(disparity, valid, size, settings.speckle_range)
-        valid = without_doubtful_islands(confidence, valid, size, settings.confidence_threshold)
-    return valid
+    """The mask that the matcher gives with a model of generation 1."""
+    maps = padded(disparity)[None], padded(confidence)[None]
+    unseen = mask.blind(halves_of(left, right), clipping_too=True)
+    trusted = mask.trusted(*maps, unseen, options_for(left, settings))
+    valid = trusted[0, 0, : len(left), : left.shape[1]].numpy()
+    return in_large_regions(_fixed_point(disparity, valid), confidence, settings)

@@ -2,21 +2,23 @@
 
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
+from linstereo_ros.backends.program import Prediction, Request
 from linstereo_ros.backends.runner import Runner
 from linstereo_ros.common.colour import as_rgb, grey
 from linstereo_ros.common.mappings import from_mapping
 from linstereo_ros.faults import Fault
-from linstereo_ros.matching.contrast import stretched
-from linstereo_ros.matching.error_bound import error_from_confidence
-from linstereo_ros.matching.filters import valid_pixels
-from linstereo_ros.matching.planes import fit_planes
+from linstereo_ros.matching.blanks import UNSURE
+from linstereo_ros.matching.filters import in_large_regions
+from linstereo_ros.matching.planes import continue_walls
+from linstereo_ros.model.frame.error_bound import error_from_confidence
+from linstereo_ros.model.frame.options import Geometry
 from linstereo_ros.settings import MatcherSettings, check_size
 
 
@@ -27,15 +29,16 @@ class StereoResult:
     valid: np.ndarray  # bool HxW
     stage_ms: dict[str, float]
     counts: dict[str, int]  # the depth prior's inliers and fall-back, for a model that has one
-    # Gives `error`, which costs nothing until it is read.
-    find_error: Callable[[], np.ndarray] | None = field(default=None, repr=False, compare=False)
+    learned_error: np.ndarray | None = field(default=None, repr=False)
+    zoom: float = field(default=1.0, repr=False)  # the scale at which the network saw the images
+    metres: np.ndarray | None = field(default=None, repr=False)  # at every pixel, valid or not
 
     @cached_property
     def error(self) -> np.ndarray:
         """float32 HxW: the error in pixels that nine valid pixels in ten stay within."""
-        if self.find_error is None:
-            return error_from_confidence(self.disparity, self.confidence)
-        return self.find_error()
+        if self.learned_error is None:
+            return error_from_confidence(self.disparity, self.confidence, self.zoom)
+        return self.learned_error
 
 
 class StereoMatcher:
@@ -78,28 +81,54 @@ class StereoMatcher:
         self, left: np.ndarray, right: np.ndarray, settings: MatcherSettings | None = None
     ) -> StereoResult:
         """Takes uint8 arrays, HxWx3 RGB or HxW grey. `settings` gives this pair's live settings."""
+        return self.start(left, right, settings)()
+
+    def start(
+        self,
+        left: np.ndarray,
+        right: np.ndarray,
+        settings: MatcherSettings | None = None,
+        wanted: Collection[str] = ("guesses", "error"),
+        geometry: Geometry | None = None,
+    ) -> Callable[[], StereoResult]:
+        """Does the device's part. What it returns does the host's, on any thread.
+
+        Without `wanted`'s "guesses", the disparity is good only where it is valid. A model with
+        an output for it gives "error" only if that is wanted. A geometry adds `metres`.
+        """
         settings = settings or self.settings
         left, right = _checked(left, "left image"), _checked(right, "right image")
         require_equal_sizes(left, right)
         if left.ndim != right.ndim:  # colour in one view has nothing to match in the other
             left, right = grey(left), grey(right)
-        started = time.perf_counter()
-        views = as_rgb(left), as_rgb(right)
-        prepared = stretched(*views) if settings.stretch_contrast else views
-        preparing_ms = 1e3 * (time.perf_counter() - started)
-        found = self.runner(*prepared, settings.iterations)
-        started = time.perf_counter()
-        disparity, confidence = found.disparity, found.confidence
-        if not np.isfinite(disparity.sum() + confidence.sum()):
+        first = self.runner.network.architecture.generation == 1
+        extras = ["confidence", *["error"] * ("error" in wanted), *["metres"] * bool(geometry)]
+        extras += ["plane_cells"] * (first and "guesses" in wanted)
+        found = self.runner(
+            as_rgb(left), as_rgb(right), Request(settings, extras, geometry or Geometry())
+        )
+        if not found.finite:
             seen = f"The {self.backend} back end returned values that are not finite"
             raise Fault("back end", seen, "Set precision to fp32")
-        if settings.plane_fit:
-            fit_planes(views[0], disparity, confidence)
-        np.maximum(disparity, 0, out=disparity)
-        valid = valid_pixels(left, right, disparity, confidence, settings)
-        stage_ms = found.stage_ms | {"mask": 1e3 * (time.perf_counter() - started)}
-        stage_ms["backbone"] += preparing_ms
-        return StereoResult(disparity, confidence, valid, stage_ms, found.counts)
+        return partial(
+            _finished, found, settings, first, self.runner.shape_for(left.shape, settings).zoom
+        )
+
+
+def _finished(
+    found: Prediction, settings: MatcherSettings, first: bool, zoom: float
+) -> StereoResult:
+    """A model of the `first` generation gets the rules that it was released with."""
+    started, disparity, extras = time.perf_counter(), found.disparity, found.extras
+    confidence = extras["confidence"]
+    valid = in_large_regions(found.levels, confidence if first else None, settings)
+    if "plane_cells" in extras:
+        continue_walls(extras["plane_cells"], disparity, (confidence < UNSURE) & ~valid)
+    stage_ms = found.stage_ms | {"mask": 1e3 * (time.perf_counter() - started)}
+    error = extras.get("error")
+    return StereoResult(
+        disparity, confidence, valid, stage_ms, found.counts, error, zoom, extras.get("metres")
+    )
 
 
 def require_equal_sizes(left: np.ndarray, right: np.ndarray) -> None:

@@ -11,7 +11,11 @@ ALIGNMENT = 32  # image sizes and the disparity range are padded to a multiple o
 
 @dataclass(frozen=True)
 class Architecture:
-    """Triples run over strides 4, 8 and 16. The last five fields are the paper's ablations."""
+    """Triples run over strides 4, 8 and 16. `updater` to `volume` are the paper's ablations.
+
+    Generation 2 adds a volume of small patches, plane and rival candidates, and a head that checks
+    its result against the right view. It needs none of the rules that surround generation 1.
+    """
 
     backbone: Literal["compact", "da3-base", "da3-small"] = "compact"
     start: Literal["learned", "prior", "zero"] = "learned"
@@ -29,6 +33,7 @@ class Architecture:
     local_encoding: bool = True
     gate: bool = True
     volume: Literal["hierarchical", "pooled"] = "hierarchical"
+    generation: Literal[1, 2] = 1
 
     def __post_init__(self) -> None:
         triples = self.feature_widths, self.hidden_widths, self.attention_widths, self.mlp_ratios
@@ -45,6 +50,15 @@ class Architecture:
             raise Fault("bad setting", f"{seen}, and gate_groups must divide hidden_widths")
         if self.start == "prior" and self.backbone == "compact":
             raise Fault("bad setting", "The start `prior` needs a DA3 backbone's monocular depth")
+        if self.generation == 2 and (self.backbone, self.start) != ("compact", "learned"):
+            raise Fault(
+                "bad setting", "Generation 2 needs the compact backbone and a learned start"
+            )
+
+    @property
+    def leak(self) -> float:
+        """The activations' slope below zero. With one, no channel is ever without a gradient."""
+        return 0.1 if self.generation == 2 else 0.0
 
 
 def aligned(length: int) -> int:

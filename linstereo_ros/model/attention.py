@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from linstereo_ros.model.architecture import Architecture
-from linstereo_ros.model.layers import constant, conv, depthwise
+from linstereo_ros.model.layers import computing_in, constant, conv, depthwise, relu
 
 EPSILON = 1e-4
 
@@ -35,7 +35,7 @@ def linear_attention(
     def rotate(x: Tensor) -> Tensor:
         return x if rope == "none" else x * cos + torch.cat(x.chunk(2, 2)[::-1], 2) * sin
 
-    with torch.autocast(q.device.type, enabled=False):
+    with computing_in(None, q.device):
         q, k = F.elu(q.float()) + 1, F.elu(k.float()) + 1
         q_turned, k_turned = rotate(q), rotate(k)
         summary = v.float() @ k_turned.transpose(2, 3) / int(k.shape[3])
@@ -97,7 +97,10 @@ class PalaBlock(nn.Module):
         )
         self.position = depthwise(width)
         self.mlp = nn.Sequential(
-            ChannelNorm(width), conv(width, expanded, 1), nn.ReLU(), conv(expanded, width, 1)
+            ChannelNorm(width),
+            conv(width, expanded, 1),
+            relu(architecture.leak),
+            conv(expanded, width, 1),
         )
 
     def forward(self, x: Tensor) -> Tensor:

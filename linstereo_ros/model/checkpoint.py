@@ -18,7 +18,7 @@ from linstereo_ros.model.architecture import Architecture
 from linstereo_ros.model.network import LinStereo, build
 from linstereo_ros.model.ranges import Ranges, costly_layers
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _CURE = "Give a model written by `linstereo train`, or reinstall to restore the shipped one"
 
 
@@ -87,9 +87,10 @@ def save(
     weights: dict[str, Tensor],
     steps: int,
     ranges: Ranges | None = None,
+    run: dict[str, object] | None = None,
 ) -> None:
-    """`steps` counts all the training that the weights have had."""
-    header = {"architecture": asdict(network.architecture), "steps": steps}
+    """`steps` counts all the training that the weights have had; `run` says how to go on."""
+    header = {"architecture": asdict(network.architecture), "steps": steps, "run": run}
     if ranges:
         header["ranges"] = {
             name: r.double().round(decimals=3).tolist() for name, r in ranges.items()
@@ -99,8 +100,11 @@ def save(
 
 
 def assign(network: LinStereo, weights: dict[str, Tensor], source: Path) -> None:
-    """Strict: every trained parameter is given, with its shape, and nothing else is."""
-    wanted = trained_part(network)
+    copy_into(trained_part(network), weights, source)
+
+
+def copy_into(wanted: dict[str, Tensor], weights: dict[str, Tensor], source: Path) -> None:
+    """Strict: every wanted tensor is given, with its shape, and nothing else is."""
     shapes = [{(name, t.shape) for name, t in side.items()} for side in (wanted, weights)]
     if misfits := sorted({name for name, _ in shapes[0] ^ shapes[1]}):
         seen = f"The weights in {source} do not fit the architecture, first at {misfits[0]}"

@@ -11,28 +11,45 @@ LEVELS = 4
 TILE = 32
 
 
-def _reachable(width: int, bins: int) -> np.ndarray:
-    """For each tile, the right columns that it can match, last first. `width` is a zero column."""
-    ends = np.arange(TILE - 1, width + TILE - 1, TILE, dtype=np.int64)
-    columns = (ends[:, None] - np.arange(bins + TILE)).ravel()
-    return np.where((columns >= 0) & (columns < width), columns, width)
+def _reachable(width: int, bins: int, density: int) -> np.ndarray:
+    """For each tile, the right columns that it can match, last first. One past them is zero."""
+    ends = density * np.arange(TILE - 1, width + TILE - 1, TILE, dtype=np.int64)
+    columns = (ends[:, None] - np.arange(bins + density * TILE)).ravel()
+    return np.where((columns >= 0) & (columns < density * width), columns, density * width)
 
 
 def correlate(left: Tensor, right: Tensor, bins: int) -> Tensor:
-    """[R, W, bins] from rows [R, W, C]: left[x] . right[x - d], and 0 outside the image.
+    """[R, W, bins] from rows [R, W, C] and [R, n W, C]: left[x] . right[n x - d], and 0 outside.
 
     Rows are cut into tiles, and each is multiplied with just the right columns that it can reach,
     so time and memory grow with the width and not with its square.
     """
     rows, width, channels = (int(n) for n in left.shape)
+    density = int(right.shape[1]) // width
     if spare := -width % TILE:
         left = F.pad(left, (0, 0, 0, spare))
-    columns = constant(left.device, _reachable, width, bins)
+    columns, span = constant(left.device, _reachable, width, bins, density), bins + density * TILE
     reachable = F.pad(right, (0, 0, 0, 1)).index_select(1, columns)
     tiles = left.reshape(-1, TILE, channels)
-    scores = (tiles @ reachable.reshape(-1, bins + TILE, channels).transpose(1, 2)).flatten(1)
-    # Row i of a tile holds disparity 0 at column TILE - 1 - i: a shorter row length aligns them.
-    return scores[:, TILE - 1 : -1].reshape(rows, -1, bins + TILE - 1)[:, :width, :bins]
+    scores = (tiles @ reachable.reshape(-1, span, channels).transpose(1, 2)).flatten(1)
+    # Each row of a tile holds disparity 0 further left: a shorter row length aligns them.
+    aligned = scores[:, density * (TILE - 1) : -density].reshape(rows, -1, span - density)
+    return aligned[:, :width, :bins]
+
+
+def similarities(left: Tensor, right: Tensor, bins: int, cosine: bool = True) -> Tensor:
+    """A volume [B, bins, H, W] from two feature maps. The right one may have more columns."""
+
+    def rows(features: Tensor) -> Tensor:
+        x = features.permute(0, 2, 3, 1).flatten(0, 1)
+        if not cosine:
+            return x * int(x.shape[2]) ** -0.25
+        length = torch.linalg.vector_norm(x.float(), 2, 2, True)
+        return x * (length * length + 1e-4).rsqrt().to(x.dtype)
+
+    batch, _, height, width = (int(n) for n in left.shape)
+    band = correlate(rows(left), rows(right), bins).reshape(batch, height, width, bins)
+    return band.permute(0, 3, 1, 2).contiguous()
 
 
 def _level_sizes(bins: int) -> list[int]:
@@ -86,5 +103,5 @@ def sample(volume: Tensor, disparities: Tensor) -> Tensor:
     position = disparities.clamp(0, last)
     below = position.floor().clamp(max=last - 1)
     share = (position - below).to(volume.dtype)
-    low, high = volume.gather(1, below.long()), volume.gather(1, (below + 1).long())
+    low, high = volume.gather(1, torch.cat([below, below + 1], 1).long()).chunk(2, 1)
     return low + (high - low) * share

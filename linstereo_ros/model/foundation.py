@@ -51,12 +51,15 @@ class FoundationBackbone(nn.Module):
         self.frozen.eval()
         return self
 
-    def forward(self, images: Tensor) -> Features:
+    def forward(self, left: Tensor, right: Tensor) -> tuple[Features, Features]:
         with torch.no_grad():
-            maps = self._reassembled(images)
+            maps = self._reassembled(torch.cat([left, right]))
             monocular = self._depth([x.chunk(2)[0] for x in maps])
-        features = [project(x) for project, x in zip(self.project, maps, strict=False)]
-        return Features(features, self.stem(images.chunk(2)[0]), monocular)
+        views = [project(x).chunk(2) for project, x in zip(self.project, maps, strict=False)]
+        return (
+            Features([ours for ours, _ in views], *self.stem(left))._replace(monocular=monocular),
+            Features([theirs for _, theirs in views], *self.stem(right)),
+        )
 
     def _reassembled(self, images: Tensor) -> list[Tensor]:
         """At 14/16 of the size, DA3's patches fall on stride 16, and its maps on 4, 8, 16, 32."""

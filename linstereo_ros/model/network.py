@@ -8,43 +8,36 @@ from torch import Tensor, nn
 
 from linstereo_ros.model.architecture import STRIDES, Architecture, aligned
 from linstereo_ros.model.backbone import CompactBackbone, Features
-from linstereo_ros.model.cost_volume import correlate, pyramid
+from linstereo_ros.model.cost_volume import pyramid, similarities
+from linstereo_ros.model.fine_start import FineStart, PatchVolume, fine_evidence
 from linstereo_ros.model.foundation import FoundationBackbone
-from linstereo_ros.model.layers import both_views, conv, enlarge, tanh
+from linstereo_ros.model.layers import conv, enlarge, tanh
 from linstereo_ros.model.prior import DepthPrior
 from linstereo_ros.model.ranges import Ranges
+from linstereo_ros.model.refinement import Evidence, Refinement, State
 from linstereo_ros.model.repetition import confidence, repeating
 from linstereo_ros.model.start import LearnedStart, best_disparity
-from linstereo_ros.model.updater import Refinement
-from linstereo_ros.model.upsampler import Upsampler
+from linstereo_ros.model.upsampler import Estimate, Upsampler
+from linstereo_ros.model.verifier import Verifier
 
 LATE_STEP = 0.1  # stride-4 cells
 
 
-class Evidence(NamedTuple):
-    """What stays fixed while the disparity is refined. Lists run over strides 4, 8, 16."""
+class Pass(NamedTuple):
+    """All that one forward pass found, for the loss to score."""
 
-    contexts: list[Tensor]
-    pyramids: list[Tensor]
-    belief: Tensor  # logits over the stride-4 bins, less their peak
-
-
-class State(NamedTuple):
-    disparity: Tensor  # in stride-4 cells
-    hidden: list[Tensor]
-
-
-def _scaled(images: Tensor) -> Tensor:
-    return images.float().permute(0, 3, 1, 2) / 127.5 - 1
-
-
-def _apart(maps: list[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
-    views = [both_views(x) for x in maps]
-    return [left for left, _ in views], [right for _, right in views]
+    features: tuple[Features, Features]
+    volumes: list[Tensor]
+    evidence: Evidence
+    states: list[State]  # after each iteration
+    estimate: Estimate
 
 
 class LinStereo(nn.Module):
-    """Images are uint8 RGB [B, H, W, 3], with H and W multiples of 32."""
+    """Images are RGB [B, H, W, 3] from 0 to 255, with H and W multiples of 32.
+
+    `run` is the one forward pass. The back ends compile its steps, each as it stands.
+    """
 
     def __init__(self, architecture: Architecture, backbone: nn.Module) -> None:
         super().__init__()
@@ -54,11 +47,92 @@ class LinStereo(nn.Module):
         self.matching = nn.ModuleList(conv(f, architecture.matching_width, 1) for f, _ in widths)
         self.first_hidden = nn.ModuleList(conv(f, h, 1) for f, h in widths)
         self.context = nn.ModuleList(conv(f, h, 1) for f, h in widths)
-        learned = architecture.start == "learned"
-        self.start = LearnedStart(architecture.feature_widths) if learned else None
+        fine = architecture.generation == 2
+        self.patches = PatchVolume() if fine else None
+        self.start: nn.Module | None = None
+        if architecture.start == "learned":
+            self.start = (
+                FineStart(architecture) if fine else LearnedStart(architecture.feature_widths)
+            )
         self.refinement = Refinement(architecture)
-        self.upsampler = Upsampler(architecture.hidden_widths[0])
-        self.ranges: Ranges = {}
+        self.upsampler = (
+            Verifier(architecture) if fine else Upsampler(architecture.hidden_widths[0])
+        )
+        self.ranges = {}
+
+    @property
+    def ranges(self) -> Ranges:
+        return self._ranges
+
+    @ranges.setter
+    def ranges(self, ranges: Ranges) -> None:
+        passed = ranges.get("refinement.updaters.1.mix")
+        self._ranges, self._coarse_input_shut = ranges, passed is not None and not passed.any()
+
+    def run(self, left: Tensor, right: Tensor, iterations: int, max_disparity: int) -> Pass:
+        features = self.encode(left, right)
+        volumes = self.compare(*features, max_disparity)
+        evidence, state = self.begin(features[0], volumes)
+        if self.prior and features[0].monocular is not None:
+            state = state._replace(disparity=self.prior(left, right, features[0].monocular)[0])
+        states = []
+        for iteration in range(1, iterations + 1):
+            proposed = self.refinement(evidence, state)
+            kept = self.settle(state.disparity, proposed.disparity, iteration)
+            state = proposed._replace(disparity=kept)
+            states.append(state)
+        return Pass(features, volumes, evidence, states, self.finish(*features, state))
+
+    def forward(
+        self, left: Tensor, right: Tensor, iterations: int = 2, max_disparity: int = 192
+    ) -> tuple[Tensor, Tensor]:
+        """The disparity in pixels and the confidence, both [B, 1, H, W]."""
+        found = self.run(left, right, iterations, max_disparity)
+        return found.estimate.disparity, confidence(
+            found.estimate.logit, self.repeats(found.volumes)
+        )
+
+    def encode(self, left: Tensor, right: Tensor) -> tuple[Features, Features]:
+        return self.backbone(*(x.permute(0, 3, 1, 2).float() / 127.5 - 1 for x in (left, right)))
+
+    def compare(self, left: Features, right: Features, max_disparity: int) -> list[Tensor]:
+        """Similarities along the epipolar line: at each stride, and last of small patches."""
+        span, cosine = aligned(max_disparity), self.architecture.similarity == "cosine"
+        levels = zip(self._descriptors(left), self._descriptors(right), STRIDES, strict=True)
+        volumes = [similarities(a, b, span // stride, cosine) for a, b, stride in levels]
+        return (
+            [*volumes, self.patches(left.detail, right.detail, span)] if self.patches else volumes
+        )
+
+    def _descriptors(self, view: Features) -> list[Tensor]:
+        maps = [project(x) for project, x in zip(self.matching, view.maps, strict=True)]
+        if self.architecture.volume == "hierarchical":
+            return maps
+        pooled = maps[0] + enlarge(maps[1]) + enlarge(maps[2], 4)
+        return [F.avg_pool2d(pooled, stride // 4) for stride in STRIDES]
+
+    def begin(self, left: Features, volumes: list[Tensor]) -> tuple[Evidence, State]:
+        """Without a learned start the disparity is zero, until the depth prior replaces it."""
+        if self.start is None:
+            best, belief = best_disparity(8 * volumes[0])
+            disparity = torch.zeros_like(best)
+        else:
+            disparity, belief = best_disparity(self.start(volumes, left.maps))
+        informed, stateful = self.levels
+        evidence = Evidence(
+            [self.context[level](left.maps[level]) for level in range(informed)],
+            [pyramid(volume) for volume in volumes[:informed]],
+            belief,
+            fine_evidence(volumes[3], belief, disparity) if self.patches else None,
+        )
+        hidden = [tanh(self.first_hidden[level](left.maps[level])) for level in range(stateful)]
+        return evidence, State(disparity, hidden)
+
+    def finish(self, left: Features, right: Features, state: State) -> Estimate:
+        pixels = (left.pixels, right.pixels) if self.patches else ()
+        return self.upsampler(state.disparity, state.hidden[0], left.detail, *pixels)
+
+    # Generation 1 was released with the three rules below. Generation 2 runs without them.
 
     @property
     def levels(self) -> tuple[int, int]:
@@ -67,76 +141,15 @@ class LinStereo(nn.Module):
         If the stride-8 updater's ReLU passes nothing, neither its evidence nor anything at
         stride 16 can reach the result.
         """
-        passed = self.ranges.get("refinement.updaters.1.mix")
-        return (3, 3) if self.training or passed is None or passed.any() else (1, 2)
+        return (1, 2) if self._coarse_input_shut and not self.training else (3, 3)
 
-    def encode(self, left: Tensor, right: Tensor) -> Features:
-        return self.backbone(_scaled(torch.cat([left.float(), right.float()])))
-
-    def encode_apart(self, left: Tensor, right: Tensor) -> tuple[Features, list[Tensor]]:
-        """The left views' features and the right views' maps. One view fits a cache better."""
-        if isinstance(self.backbone, CompactBackbone):
-            ours, theirs = (self.backbone.describe(_scaled(view)) for view in (left, right))
-            return ours, theirs.maps
-        features = self.encode(left, right)
-        left_maps, right_maps = _apart(features.maps)
-        return features._replace(maps=left_maps), right_maps
-
-    def volumes(self, features: list[Tensor], max_disparity: int) -> list[Tensor]:
-        return self.compare(*_apart(features), max_disparity)
-
-    def compare(self, left: list[Tensor], right: list[Tensor], max_disparity: int) -> list[Tensor]:
-        """Similarities along the epipolar line, at each stride."""
-        volumes = []
-        for ours, theirs, stride in zip(self._rows(left), self._rows(right), STRIDES, strict=True):
-            band = correlate(ours, theirs, aligned(max_disparity) // stride)
-            volume = band.reshape(int(left[0].shape[0]), -1, *(int(n) for n in band.shape[1:]))
-            volumes.append(volume.permute(0, 3, 1, 2).contiguous())
-        return volumes
-
-    def _rows(self, features: list[Tensor]) -> list[Tensor]:
-        """[B H, W, C] at each stride, scaled so that their products are the similarities."""
-        maps = [project(x) for project, x in zip(self.matching, features, strict=True)]
-        if self.architecture.volume == "pooled":
-            pooled = maps[0] + enlarge(maps[1]) + enlarge(maps[2], 4)
-            maps = [F.avg_pool2d(pooled, stride // 4) for stride in STRIDES]
-        rows = [x.permute(0, 2, 3, 1).flatten(0, 1) for x in maps]
-        if self.architecture.similarity == "dot":
-            return [x * self.architecture.matching_width**-0.25 for x in rows]
-        lengths = [torch.linalg.vector_norm(x.float(), 2, 2, True) for x in rows]
-        return [x * (n * n + 1e-4).rsqrt().to(x.dtype) for x, n in zip(rows, lengths, strict=True)]
-
-    def begin(self, features: list[Tensor], volumes: list[Tensor]) -> tuple[Evidence, State]:
-        return self.begin_from(_apart(features)[0], volumes)
-
-    def begin_from(self, left: list[Tensor], volumes: list[Tensor]) -> tuple[Evidence, State]:
-        """Without a learned start the disparity is zero, until `warm_start` replaces it."""
-        if self.start is None:
-            best, belief = best_disparity(8 * volumes[0])
-            disparity = torch.zeros_like(best)
-        else:
-            disparity, belief = best_disparity(self.start(volumes[0], volumes[1], left))
-        informed, stateful = self.levels
-        evidence = Evidence(
-            [self.context[level](left[level]) for level in range(informed)],
-            [pyramid(volume) for volume in volumes[:informed]],
-            belief,
-        )
-        hidden = [tanh(self.first_hidden[level](left[level])) for level in range(stateful)]
-        return evidence, State(disparity, hidden)
-
-    def repeats(self, volumes: list[Tensor]) -> Tensor:
+    @property
+    def checks_repetition(self) -> bool:
         """The rule's thresholds hold for cosine similarities alone."""
-        return repeating(volumes[0]) * float(self.architecture.similarity == "cosine")
+        return self.architecture.similarity == "cosine" and not self.patches
 
-    def warm_start(self, state: State, left: Tensor, right: Tensor, features: Features) -> State:
-        if self.prior is None or features.monocular is None:
-            return state
-        return State(self.prior(left, right, features.monocular)[0], state.hidden)
-
-    def refine(self, evidence: Evidence, state: State) -> State:
-        known = state.disparity.detach()
-        return State(*self.refinement(known, state.hidden, *evidence))
+    def repeats(self, volumes: list[Tensor]) -> Tensor | None:
+        return repeating(volumes[0]) if self.checks_repetition else None
 
     def settle(self, before: Tensor, proposed: Tensor, iteration: int) -> Tensor:
         """The disparity to keep after `iteration`, counted from 1.
@@ -146,28 +159,10 @@ class LinStereo(nn.Module):
         wear thin things away, so a step away from the camera counts for a quarter; and their
         long steps are as often wrong as right, so those are cut short.
         """
-        if self.start is None or iteration <= 2:
+        if self.training or self.patches or self.start is None or iteration <= 2:
             return proposed
         step = F.leaky_relu(proposed - before, 0.25).clamp(-LATE_STEP, LATE_STEP)
         return before + step / (iteration - 1)
-
-    def finish(self, features: Features, state: State) -> tuple[Tensor, Tensor]:
-        """The disparity in pixels and the confidence's logit, both [B, 1, H, W]."""
-        return self.upsampler(state.disparity, state.hidden[0], features.detail)
-
-    def forward(
-        self, left: Tensor, right: Tensor, iterations: int = 2, max_disparity: int = 192
-    ) -> tuple[Tensor, Tensor]:
-        """The disparity in pixels and the confidence, both [B, 1, H, W]."""
-        features, right_maps = self.encode_apart(left, right)
-        volumes = self.compare(features.maps, right_maps, max_disparity)
-        evidence, state = self.begin_from(features.maps, volumes)
-        state = self.warm_start(state, left, right, features)
-        for iteration in range(1, iterations + 1):
-            proposed, hidden = self.refine(evidence, state)
-            state = State(self.settle(state.disparity, proposed, iteration), hidden)
-        disparity, logit = self.finish(features, state)
-        return disparity, confidence(logit, self.repeats(volumes))
 
 
 def build(architecture: Architecture, backbone_weights: str = "") -> LinStereo:

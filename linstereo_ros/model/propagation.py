@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from linstereo_ros.model.layers import conv, squash
 
 REACHES = (1, 3, 8)  # how far, in stride-4 cells, a pixel may copy a disparity from
+NEIGHBOURS = 4 * len(REACHES)
 OCCLUDER_STEPS = (1, 2, 4, 8, 8)  # each widens a running minimum, to 24 cells in all
 LOOKS = 4  # channels that tell one surface from another
 ONWARD_HOPS = 2
@@ -49,7 +50,7 @@ class Propagation(nn.Module):
     def forward(
         self, disparity: Tensor, steps: Tensor, choice: Tensor, context: Tensor, decoded: Tensor
     ) -> Tensor:
-        """`steps` to the cell itself and its neighbours, and the logits `choice` among them."""
+        """`steps` to the cell, its neighbours and any more candidates; `choice` is their logits."""
         batch, _, height, width = (int(n) for n in disparity.shape)
         # Channels move to the batch axis, where runtimes keep them as planes and shift them fast.
         steering = self.steer(decoded).float().transpose(0, 1).reshape(-1, 1, height, width)
@@ -57,10 +58,11 @@ class Propagation(nn.Module):
         looks = self.look(context).float().contiguous().reshape(-1, 1, height, width)
         unlike = (neighbours(looks, REACHES) - looks).abs().reshape(batch, LOOKS, -1).sum(1)
         doubt = edge_penalty / LOOKS * unlike.reshape(batch, -1, height, width)
-        appeal = torch.cat([sure, neighbours(sure, REACHES) - doubt], 1)
+        others = int(steps.shape[1]) - 1 - NEIGHBOURS
+        appeal = torch.cat([sure, neighbours(sure, REACHES) - doubt, *[sure] * others], 1)
         weights = (choice.float() + 2 * appeal).softmax(1)
         disparity = disparity + (weights * steps).sum(1, keepdim=True)
-        passed = weights[:, 1:] * squash(4 * onward)
+        passed = weights[:, 1 : 1 + NEIGHBOURS] * squash(4 * onward)
         for _ in range(ONWARD_HOPS):
             steps = neighbours(disparity, REACHES) - disparity
             disparity = disparity + (passed * steps).sum(1, keepdim=True)

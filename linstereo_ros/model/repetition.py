@@ -27,7 +27,9 @@ def repeating(volume: Tensor) -> Tensor:
     return F.max_pool2d(widespread.float(), 5, 1, 2)
 
 
-def confidence(logit: Tensor, repeats: Tensor) -> Tensor:
+def confidence(logit: Tensor, repeats: Tensor | None) -> Tensor:
+    if repeats is None:
+        return logit.sigmoid()
     batch, _, rows, columns = (int(n) for n in repeats.shape)
     kept = (1 - 0.9 * repeats).reshape(-1, columns, 1).expand(-1, -1, 16)
     bands = logit.reshape(batch, rows, 16, -1).sigmoid() * kept.reshape(batch, rows, 1, -1)

@@ -1,13 +1,13 @@
-"""The compact preset's start: aggregate the volumes, then take the best disparity."""
+"""Generation 1's learned start: aggregate the volumes, then take the best disparity."""
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from linstereo_ros.model.layers import channels_last, conv, enlarge, with_relu
+from linstereo_ros.model.layers import channels_last, computing_in, conv, enlarge, relu, with_relu
 
 
-class _Conv3d(nn.Conv3d):
+class VolumeConv(nn.Conv3d):
     """On a CPU, torch unfolds a lone volume 27-fold in memory unless its first axes are long."""
 
     def forward(self, x: Tensor) -> Tensor:
@@ -28,8 +28,8 @@ class _Conv3d(nn.Conv3d):
         return convolved[None].transpose(1, 2)
 
 
-def _conv3d(inputs: int, outputs: int, stride: int = 1) -> nn.Module:
-    return with_relu(_Conv3d(inputs, outputs, 3, stride, 1))
+def volume_conv(inputs: int, outputs: int, stride: int = 1, leak: float = 0.0) -> nn.Module:
+    return with_relu(VolumeConv(inputs, outputs, 3, stride, 1), leak)
 
 
 class LearnedStart(nn.Module):
@@ -40,39 +40,43 @@ class LearnedStart(nn.Module):
 
     def __init__(self, feature_widths: tuple[int, ...]) -> None:
         super().__init__()
-        self.enter = nn.Conv3d(9, 8, 1)
+        self.enter, self.relu = nn.Conv3d(9, 8, 1), relu()
         self.guide8 = conv(feature_widths[1], 16, 1)
         self.guide16 = conv(feature_widths[2], 32, 1)
-        self.down16 = nn.Sequential(_conv3d(8, 16, 2), _conv3d(16, 16))
-        self.down32 = nn.Sequential(_conv3d(16, 32, 2), _conv3d(32, 32), _conv3d(32, 32))
+        self.down16 = nn.Sequential(volume_conv(8, 16, 2), volume_conv(16, 16))
+        self.down32 = nn.Sequential(
+            volume_conv(16, 32, 2), volume_conv(32, 32), volume_conv(32, 32)
+        )
         self.up16 = nn.ConvTranspose3d(32, 16, 2, 2)
-        self.mix16 = _conv3d(16, 16)
+        self.mix16 = volume_conv(16, 16)
         self.up8 = nn.ConvTranspose3d(16, 8, 2, 2)
-        self.mix8 = _conv3d(8, 8)
+        self.mix8 = volume_conv(8, 8)
         self.leave = nn.Conv3d(8, 2, 1)
         self.sharpness = conv(feature_widths[0], 1, 1)
 
-    def forward(self, fine: Tensor, coarse: Tensor, left: list[Tensor]) -> Tensor:
-        """Logits over the bins of `fine`, from the stride-4 and stride-8 volumes."""
+    def forward(self, volumes: list[Tensor], left: list[Tensor]) -> Tensor:
+        """Logits over the stride-4 bins, from the stride-4 and stride-8 volumes."""
+        fine, coarse = volumes[:2]
         batch, bins, height, width = (int(n) for n in coarse.shape)
         cells = F.pixel_unshuffle(fine, 2).reshape(batch, bins, 8, height, width).transpose(1, 2)
         x = torch.cat([cells, coarse[:, None]], 1)  # [B, 9, D, H, W] at stride 8
         x = channels_last(x)
         gates8 = (2 * self.guide8(left[1]).sigmoid())[:, :, None].chunk(2, 1)
         gates16 = (2 * self.guide16(left[2]).sigmoid())[:, :, None].chunk(2, 1)
-        x8 = F.relu(self.enter(x)) * gates8[0]
+        x8 = self.relu(self.enter(x)) * gates8[0]
         x16 = self.down16(x8) * gates16[0]
-        x16 = self.mix16(x16 + self.up16(self._coarsest(x16))) * gates16[1]
+        x16 = self.mix16(x16 + self.up16(coarsest(self.down32, x16))) * gates16[1]
         x8 = self.mix8(x8 + self.up8(x16)) * gates8[1]
         logits = self.leave(x8).transpose(1, 2).reshape(batch, 2 * bins, height, width)
         return enlarge(4 * logits) + fine * (4 + self.sharpness(left[0]))
 
-    def _coarsest(self, x16: Tensor) -> Tensor:
-        if not self.training:
-            return self.down32(x16)
-        # On a volume two bins deep, oneDNN's bf16 weight gradients are garbage.
-        with torch.autocast(x16.device.type, enabled=False):
-            return self.down32(x16.float()).to(x16.dtype)
+
+def coarsest(layers: nn.Module, x16: Tensor) -> Tensor:
+    if not layers.training:
+        return layers(x16)
+    # On a volume two bins deep, oneDNN's bf16 weight gradients are garbage.
+    with computing_in(None, x16.device):
+        return layers(x16.float()).to(x16.dtype)
 
 
 def best_disparity(logits: Tensor) -> tuple[Tensor, Tensor]:

@@ -7,10 +7,13 @@ import numpy as np
 from numpy.random import Generator
 
 from linstereo_ros.matching.contrast import stretched
-from linstereo_ros.training.foreground import intrude, string_ropes
+from linstereo_ros.training.foreground import add_thin_things, intrude
+from linstereo_ros.training.glare import add_glare
 from linstereo_ros.training.scenes.render import Scene
 from linstereo_ros.training.scenes.textures import log_uniform, smooth_noise
 from linstereo_ros.training.water import submerge
+
+STRETCHED_SHARE = 0.9  # the matcher stretches the contrast, unless that is switched off
 
 
 class Sample(NamedTuple):
@@ -38,7 +41,7 @@ def _crop(
     if mirrored:
         images, disparities = images[::-1], disparities[::-1]
     whole = np.array(disparities[0].shape)
-    scale = (whole - 4) / size * rng.uniform(0.68, 1) * rng.uniform(0.92, 1, 2)
+    scale = (whole - 4) / size * log_uniform(rng, 0.55, 1) * rng.uniform(0.92, 1, 2)
     signs = np.array([-1 if upside_down else 1, -1 if mirrored else 1])
     centre = (whole - 1) / 2 + rng.uniform(-0.5, 0.5, 2) * (whole - 2 - scale * size)
     y0, x0 = centre - signs * scale * (np.array(size) - 1) / 2
@@ -65,6 +68,8 @@ def expose(rng: Generator, views: list[np.ndarray]) -> list[np.ndarray]:
     size = views[0].shape[:2]
     level = float(views[0].mean()) + 10
     gain = log_uniform(rng, 22, 210) if rng.random() < 0.3 else rng.uniform(75, 150)
+    if rng.random() < 0.12:  # exposed for the shade, so that pale things clip
+        gain = 270 * level / (float(np.percentile(views[0][::8, ::8], rng.uniform(65, 95))) + 5)
     gamma, saturation = log_uniform(rng, 0.7, 1.6), rng.uniform(0.5, 1.4) * (rng.random() > 0.22)
     mixing = saturation * np.eye(3) + (1 - saturation) / 3
     mismatch = rng.choice([0.015, 0.06, 0.4], p=(0.5, 0.38, 0.12))
@@ -94,18 +99,24 @@ def _has_signal(view: np.ndarray, noise: float) -> np.ndarray:
     return cv2.dilate(textured.view(np.uint8), np.ones((61, 61), np.uint8)) > 0
 
 
-def _capture(rng: Generator, views: list[np.ndarray], noise: float) -> list[np.ndarray]:
-    """Sensor noise, sharpening, clipping and compression."""
+def _capture(
+    rng: Generator, views: list[np.ndarray], noise: float, empty: bool
+) -> list[np.ndarray]:
+    """Sensor noise, also by column or row; sharpening, clipping and compression."""
     grey = np.array_equal(views[0][..., 0], views[0][..., 1])
     channels = 1 if grey or rng.random() < 0.3 else 3
     grain, sharpen = rng.random() < 0.4, rng.uniform(0.3, 1.2) * (rng.random() < 0.2)
-    quality = int(rng.integers(50, 96)) if rng.random() < 0.15 else 0
+    quality = int(rng.integers(40, 96)) if rng.random() < (0.5 if empty else 0.2) else 0
+    stripes = log_uniform(rng, 0.3, 2.5) * (rng.random() < (0.5 if empty else 0.2))
+    lines = (1, views[0].shape[1], 1) if rng.random() < 0.8 else (views[0].shape[0], 1, 1)
     result = []
     for view in views:
         speckle = rng.standard_normal((*view.shape[:2], channels), np.float32) * noise
         if grain:
             speckle = 1.8 * cv2.GaussianBlur(speckle, (0, 0), 0.7).reshape(speckle.shape)
         view = view + speckle
+        if stripes:
+            view += stripes * rng.standard_normal(lines, np.float32)
         if sharpen:
             view += sharpen * (view - cv2.GaussianBlur(view, (0, 0), 1))
         image = cv2.convertScaleAbs(np.maximum(view, 0))
@@ -128,37 +139,37 @@ def _margin(rng: Generator, size: tuple[int, int]) -> np.ndarray:
     return black
 
 
-def augment(rng: Generator, scene: Scene, size: tuple[int, int]) -> Sample:
+def augment(
+    rng: Generator, scene: Scene, size: tuple[int, int], max_disparity: int = 192
+) -> Sample:
     views, disparities = _crop(rng, scene, size)
-    empty = rng.random() < 0.015
+    empty = rng.random() < 0.04
     if empty:
         disparities = [np.zeros_like(disparity) for disparity in disparities]
-    elif rng.random() < 0.2:
-        string_ropes(rng, views, disparities)
+    elif rng.random() < 0.42:
+        add_thin_things(rng, views, disparities, max_disparity)
     disparity = disparities[0]
-    covered = intrude(rng, views) if rng.random() < 0.12 else [np.zeros(size, bool)] * 2
+    covered = intrude(rng, views) if rng.random() < 0.08 else [np.zeros(size, bool)] * 2
     known = (disparity > 0) & ~covered[0]
-    if empty or rng.random() < 0.5:
+    if empty or rng.random() < 0.4:
         views, passed = submerge(rng, views, disparities)
         known &= passed > 0.015
-        noise = rng.uniform(0.7, 4.5)
+        noise = rng.uniform(0.5, 4.5)
     else:
         noise = log_uniform(rng, 0.3, 4)
     views = expose(rng, views)
     visible = known & seen_from_right(*disparities) & _has_signal(views[0], noise)
-    left, right = _capture(rng, views, noise)
+    dazzled = add_glare(rng, views) if rng.random() < 0.12 else covered
+    left, right = _capture(rng, views, noise, empty)
 
-    clipped = [
-        cv2.erode(cv2.inRange(v, (254,) * 3, (255,) * 3), np.ones((7, 7))) for v in (left, right)
-    ]
-    blind = [(mask > 0) | hidden for mask, hidden in zip(clipped, covered, strict=True)]
+    blind = [mask | hidden for mask, hidden in zip(dazzled, covered, strict=True)]
     if rng.random() < 0.05:
         for image, mask in zip((left, right), blind, strict=True):
             margin = _margin(rng, size)
             image[margin] = 0
             mask |= margin
         known &= left.any(2)
-    if rng.random() < 0.9:  # as the matcher does, unless that is switched off
+    if rng.random() < STRETCHED_SHARE:
         left, right = stretched(left, right)
     rows, columns = np.indices(size)
     landing = np.rint(columns - disparity).astype(int).clip(0)

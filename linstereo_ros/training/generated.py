@@ -1,6 +1,7 @@
 """Batches of generated scenes. Each is a function of the seed and the step alone."""
 
 import numpy as np
+from numpy.random import Generator
 
 from linstereo_ros.training.augment import Sample, augment
 from linstereo_ros.training.scenes.render import Scene, render
@@ -16,31 +17,43 @@ LANES = (
     (128, 40, 90),
     (64, 8, 45),
     (96, 25, 70),
-    (96, 15, 60),
+    (160, 12, 60),
     (192, 50, 125),
 )
 USES = 16  # samples drawn from a scene, on average
-WINDOW = 20  # scenes of a lane that are in use at one time
+WINDOW = 3  # scenes that each place in a lane's batches draws from at one time
 
 
 class GeneratedScenes:
-    """Each lane draws from a sliding window of scenes, rendered on demand and kept in memory."""
+    """Each place in a lane's batches draws from its own sliding window of scenes, kept in memory.
 
-    def __init__(self, seed: tuple[int, ...], batch: int, crop: tuple[int, int]) -> None:
-        self.seed, self.batch, self.crop = seed, batch, crop
-        self._scenes: list[dict[int, Scene]] = [{} for _ in LANES]
+    So processes that share a batch get the samples that one would, and render no scene twice.
+    """
+
+    def __init__(self, seed: int, places: range, crop: tuple[int, int]) -> None:
+        self.seed, self.places, self.crop = seed, places, crop
+        self._scenes: dict[tuple[int, int, int], Scene] = {}
 
     def __call__(self, step: int) -> tuple[list[Sample], int]:
         """The step's samples, and the disparity range to search them with."""
         turn, lane = divmod(step, len(LANES))
-        rng = np.random.default_rng([*self.seed, 0, step])
-        first = turn * self.batch // USES
-        scenes = self._scenes[lane]
-        for index in [index for index in scenes if index < first]:
-            del scenes[index]
-        size = self._size(lane)
-        picks = (first + rng.choice(WINDOW, self.batch, replace=self.batch > WINDOW)).tolist()
-        return [augment(rng, self._scene(lane, i), size) for i in picks], LANES[lane][0]
+        samples = []
+        for place in self.places:
+            rng = np.random.default_rng([self.seed, 0, step, place])
+            first = (turn + 5 * place) // USES  # staggered, so that rendering is spread out
+            self._scenes.pop((lane, place, first - 1), None)
+            key = lane, place, first + int(rng.integers(WINDOW))
+            if key not in self._scenes:
+                self._scenes[key] = self._scene(np.random.default_rng([self.seed, 1, *key]), lane)
+            samples.append(augment(rng, self._scenes[key], self._size(lane), LANES[lane][0]))
+        return samples, LANES[lane][0]
+
+    def held_out(self, index: int) -> tuple[Sample, int]:
+        """A sample of a scene that no seed trains on, and its disparity range."""
+        rng, lane = np.random.default_rng([0, 2, index]), index % len(LANES)
+        return augment(rng, self._scene(rng, lane), self._size(lane), LANES[lane][0]), LANES[lane][
+            0
+        ]
 
     def _size(self, lane: int) -> tuple[int, int]:
         """The widest disparities get a wider, lower crop, so that most pixels have a match."""
@@ -49,10 +62,6 @@ class GeneratedScenes:
             return height, width
         return max(height * 2 // 3 // 32, 1) * 32, width * 3 // 2 // 32 * 32
 
-    def _scene(self, lane: int, index: int) -> Scene:
-        if index not in self._scenes[lane]:
-            rng = np.random.default_rng([*self.seed, 1, lane, index])
-            height, width = (int(OVERSAMPLING * length) for length in self._size(lane))
-            nearest = OVERSAMPLING * log_uniform(rng, *LANES[lane][1:])
-            self._scenes[lane][index] = render(rng, height, width, nearest)
-        return self._scenes[lane][index]
+    def _scene(self, rng: Generator, lane: int) -> Scene:
+        height, width = (int(OVERSAMPLING * length) for length in self._size(lane))
+        return render(rng, height, width, OVERSAMPLING * log_uniform(rng, *LANES[lane][1:]))

@@ -1,37 +1,36 @@
 """The training loop: one process, or several under torchrun. A killed run resumes exactly."""
 
 import copy
-import json
 import os
 import time
-from collections.abc import Callable
 from contextlib import nullcontext
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import cv2
-import numpy as np
 import torch
-from torch import distributed, nn
-from torch.utils.data import DataLoader, Dataset
+from torch import Tensor, distributed, nn
 from tqdm import tqdm
 
-from linstereo_ros.common.files import require_new
+from linstereo_ros.common.mappings import from_mapping
 from linstereo_ros.faults import Fault
 from linstereo_ros.model import checkpoint
 from linstereo_ros.model.network import LinStereo, build
 from linstereo_ros.model.ranges import Ranges, measure
 from linstereo_ros.training.augment import Sample
+from linstereo_ros.training.batches import Batches, Source
 from linstereo_ros.training.generated import GeneratedScenes
 from linstereo_ros.training.losses import Batch, Objective
 from linstereo_ros.training.optimizer import Optimizer
 from linstereo_ros.training.recipe import Recipe
 from linstereo_ros.training.recorded import RecordedPairs
+from linstereo_ros.training.run_folder import RunFolder
+from linstereo_ros.training.validation import validate
 
-Source = Callable[[int], tuple[list[Sample], int]]  # step -> samples, disparity range
 SAVE_SECONDS = 60
 RANGE_PAIRS = 64
+VALIDATION_PAIRS = 96
 
 
 @dataclass(frozen=True)
@@ -47,21 +46,12 @@ class Run:
     mixed_precision: bool = False
     stop_at: int | None = None
     backbone_weights: str = ""
-
-
-class _Steps(Dataset[tuple[Batch, int]]):
-    def __init__(self, source: Source) -> None:
-        self.source = source
-
-    def __getitem__(self, index: int) -> tuple[Batch, int]:
-        samples, max_disparity = self.source(index)
-        arrays = [torch.from_numpy(np.stack(column)) for column in zip(*samples, strict=True)]
-        return Batch(*(a if a.dim() == 4 else a[:, None] for a in arrays)), max_disparity
+    validate_every: int = 250  # steps
 
 
 class Trainer:
     def __init__(self, recipe: Recipe, run: Run) -> None:
-        self.recipe, self.run = recipe, run
+        self.recipe, self.run, self.folder = recipe, run, RunFolder(run.folder)
         self.rank = int(os.environ.get("RANK", 0))
         self.processes = int(os.environ.get("WORLD_SIZE", 1))
         if recipe.batch % (self.processes * run.accumulate):
@@ -71,126 +61,153 @@ class Trainer:
         if self.device.type == "cuda" and self.processes > 1:
             self.device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
             torch.cuda.set_device(self.device)
-        self.state_file = run.folder / "state.safetensors"
+        if self.rank == 0:
+            self.folder.claim()
         self.step = self.earlier_steps = 0
         self.network = self._network().to(self.device)
         for module in self.network.modules():
             if isinstance(module, nn.Conv2d):
                 module.weight.data = module.weight.data.to(memory_format=torch.channels_last)
         self.weights = checkpoint.trained_part(self.network)
-        self.optimizer = Optimizer(self.weights, recipe)
-        if self.state_file.exists():
+        self.optimizer = Optimizer(self.weights, recipe, self.step)
+        if self.folder.state.exists():
             self._resume()
-        else:
-            require_new(run.folder)
 
     def _network(self) -> LinStereo:
+        """Weights from an unfinished run of this very recipe go on from their step."""
         torch.manual_seed(self.recipe.seed)
-        if self.run.start_from is None:
+        source = self.run.start_from
+        if source is None:
             return build(self.recipe.architecture, self.run.backbone_weights)
-        network, self.earlier_steps = checkpoint.load(
-            self.run.start_from, self.run.backbone_weights
-        )
+        network, steps = checkpoint.load(source, self.run.backbone_weights)
         if network.architecture != self.recipe.architecture:
-            seen = f"{self.run.start_from} has another architecture than the recipe"
+            seen = f"{source} has another architecture than the recipe"
             raise Fault("bad setting", seen, "Give the recipe that trained it")
+        origin = checkpoint.read_tensors(source)[1].get("run")
+        if origin and not self._change(origin["recipe"]) and origin["step"] < self.recipe.steps:
+            self.step = origin["step"]
+        self.earlier_steps, network.ranges = steps - self.step, {}
         return network
 
     def _described(self) -> dict[str, object]:
-        return json.loads(json.dumps(asdict(self.recipe) | {"data": list(map(str, self.run.data))}))
+        return asdict(self.recipe) | {"data": list(map(str, self.run.data))}
+
+    def _change(self, described: dict[str, Any]) -> str:
+        """How a stored recipe differs from ours, but for its length. What it lacks is default."""
+        if described["data"] != self._described()["data"]:
+            return f"data {described['data']}"
+        stored = from_mapping(Recipe, {n: v for n, v in described.items() if n != "data"})
+        for name in (entry.name for entry in fields(Recipe) if entry.name != "steps"):
+            if getattr(stored, name) != getattr(self.recipe, name):
+                return f"{name} {getattr(stored, name)}"
+        return ""
 
     def _resume(self) -> None:
-        tensors, header = checkpoint.read_tensors(self.state_file)
-        now, before = self._described(), header["recipe"]
-        if changed := [name for name in before if name != "steps" and before[name] != now[name]]:
-            seen = f"The run in {self.run.folder} has {changed[0]} {before[changed[0]]}"
+        tensors, header = self.folder.read_state()
+        if change := self._change(header["recipe"]):
+            seen = f"The run in {self.run.folder} has {change}"
             raise Fault("bad setting", seen, "Resume with the same recipe, or name a new folder")
         current = self.weights | self.optimizer.state
-        tensors = checkpoint.migrated(tensors, header, current)
-        for name, tensor in current.items():
-            tensor.data.copy_(tensors[name])
+        checkpoint.copy_into(
+            current, checkpoint.migrated(tensors, header, current), self.folder.state
+        )
         self.step, self.earlier_steps = header["step"], header["earlier_steps"]
+        self.optimizer.first_step = header.get("first_step", 0)
 
-    def _ranges(self, steps: _Steps) -> Ranges:
-        """Of the averaged weights, on the pairs of the last steps."""
+    def _averaged(self) -> LinStereo:
         network = copy.deepcopy(self.network).eval()
-        checkpoint.assign(network, self.optimizer.averaged(), self.state_file)
-        network.ranges = {}
+        checkpoint.assign(network, self.optimizer.averaged(), self.folder.state)
+        return network
+
+    def _ranges(self, batches: Batches) -> Ranges:
+        """Of the averaged weights, on the pairs of the last steps."""
         last = range(self.step)[-max(RANGE_PAIRS * self.processes // self.recipe.batch, 1) :]
         return measure(
-            network,
+            self._averaged(),
             (
                 (left[None].to(self.device), right[None].to(self.device), 3, max_disparity)
-                for batch, max_disparity in map(steps.__getitem__, last)
+                for batch, max_disparity in map(batches.__getitem__, last)
                 for left, right in zip(batch.left, batch.right, strict=True)
             ),
         )
 
     def _save(self, ranges: Ranges | None = None) -> None:
-        header = {"step": self.step, "earlier_steps": self.earlier_steps}
-        tensors = self.weights | self.optimizer.state
-        checkpoint.write_tensors(self.state_file, tensors, header | {"recipe": self._described()})
-        checkpoint.save(
-            self.run.folder / "model.safetensors",
-            self.network,
-            self.optimizer.averaged(),
-            self.earlier_steps + self.step,
-            ranges,
-        )
+        origin = {"step": self.step, "recipe": self._described()}
+        counts = {"earlier_steps": self.earlier_steps, "first_step": self.optimizer.first_step}
+        self.folder.write_state(self.weights | self.optimizer.state, origin | counts)
+        weights, steps = self.optimizer.averaged(), self.earlier_steps + self.step
+        checkpoint.save(self.folder.model, self.network, weights, steps, ranges, origin)
+
+    @cached_property
+    def _held_out(self) -> list[tuple[Sample, int]]:
+        scenes = GeneratedScenes(0, range(0), (self.recipe.crop[0], self.recipe.crop[1]))
+        return [scenes.held_out(index) for index in range(VALIDATION_PAIRS)]
+
+    def _validate(self) -> None:
+        scores, live = validate(self._averaged(), self._held_out)
+        crops = self.step * self.recipe.batch
+        self.folder.log({"step": self.step, "crops": crops, "scores": scores, "live": live})
+        for title, values in (("Validation", scores), ("Live channels", live)):
+            listed = ", ".join(f"{name} {value:g}" for name, value in values.items())
+            tqdm.write(f"{title} at step {self.step}, in %: {listed}")
 
     def _source(self) -> Source:
-        seed, share = (self.recipe.seed, self.rank), self.recipe.batch // self.processes
+        share = self.recipe.batch // self.processes
         if self.run.data:
             return RecordedPairs(self.run.data, self.recipe, self.rank, share)
-        crop = (self.recipe.crop[0], self.recipe.crop[1])
-        return GeneratedScenes(seed, share, crop)
+        places = range(self.rank * share, (self.rank + 1) * share)
+        return GeneratedScenes(self.recipe.seed, places, (self.recipe.crop[0], self.recipe.crop[1]))
 
-    def _learn(self, objective: Any, batch: Batch, max_disparity: int) -> np.ndarray:
+    def _learn(self, objective: Any, batch: Batch, max_disparity: int) -> Tensor:
         """One optimiser step; returns the loss and the bad share."""
-        iterations = self.recipe.iterations[self.step % len(self.recipe.iterations)]
-        passes = list(
-            zip(*(x.to(self.device).chunk(self.run.accumulate) for x in batch), strict=True)
-        )
-        figures = np.zeros(2)
+        on_device = (x.to(self.device, non_blocking=True) for x in batch)
+        passes = list(zip(*(x.chunk(self.run.accumulate) for x in on_device), strict=True))
+        figures = []
         for part in passes:
             waiting = isinstance(objective, nn.parallel.DistributedDataParallel)
             with objective.no_sync() if waiting and part is not passes[-1] else nullcontext():
                 with torch.autocast(self.device.type, torch.bfloat16, self.run.mixed_precision):
-                    loss, bad = objective(Batch(*part), iterations, max_disparity)
+                    loss, bad = objective(Batch(*part), self.step, max_disparity)
                 (loss / len(passes)).backward()
-            figures += (loss.item(), bad.item())
+            figures.append(torch.stack([loss.detach(), bad]))
         if not self.optimizer.step(self.step):
             tqdm.write(f"Step {self.step} was skipped: its gradients were not finite.")
         self.step += 1
-        return figures / len(passes)
+        return torch.stack(figures).mean(0).nan_to_num().cpu()
 
-    def train(self) -> None:
-        cv2.setNumThreads(1)
-        steps = range(self.step, min(self.run.stop_at or self.recipe.steps, self.recipe.steps))
-        batches = _Steps(self._source())
-        loader = DataLoader(batches, None, sampler=steps, num_workers=self.run.workers)
+    def _loop(self, batches: Batches, steps: range) -> None:
         objective: nn.Module = Objective(self.network.train(), self.recipe)
         if self.processes > 1:
-            distributed.init_process_group("nccl" if self.device.type == "cuda" else "gloo")
             objective = nn.parallel.DistributedDataParallel(objective)
-        saved, figures = time.monotonic(), np.zeros(2)
-        options: dict[str, Any] = {
-            "initial": self.step,
-            "total": self.recipe.steps,
-            "smoothing": 0.02,
-        }
-        with tqdm(unit="step", disable=self.rank > 0, mininterval=1, **options) as bar:
-            for count, (batch, max_disparity) in enumerate(loader, 1):
-                figures += (self._learn(objective, batch, max_disparity) - figures) / min(
-                    count, 200
-                )
+        saved, figures = time.monotonic(), torch.zeros(2)
+        options: dict[str, Any] = {"initial": self.step, "total": self.recipe.steps}
+        with tqdm(
+            unit="step", disable=self.rank > 0, mininterval=1, smoothing=0.02, **options
+        ) as bar:
+            for count, item in enumerate(batches.loader(steps, self.run.workers, self.device), 1):
+                figures.lerp_(self._learn(objective, *item), 1 / min(count, 200))
                 bar.set_postfix_str(f"loss {figures[0]:.3f}, bad {figures[1]:.1%}", refresh=False)
                 bar.update()
-                due = time.monotonic() > saved + SAVE_SECONDS or self.step == steps.stop
+                scored = self.step % self.run.validate_every == 0
+                due = scored or time.monotonic() > saved + SAVE_SECONDS or self.step == steps.stop
                 if due and self.rank == 0:
                     self._save()
                     saved = time.monotonic()
-        if steps and self.rank == 0 and self.recipe.architecture.backbone == "compact":
-            self._save(self._ranges(batches))
+                    if scored:
+                        self._validate()
+
+    def train(self) -> None:
+        steps = range(self.step, min(self.run.stop_at or self.recipe.steps, self.recipe.steps))
+        batches = Batches(self._source())
+        if self.processes > 1:
+            distributed.init_process_group("nccl" if self.device.type == "cuda" else "gloo")
+        self._loop(batches, steps)
+        # A kill may have come between the last step and this, so ask the folder what it lacks.
+        quantisable, total = (
+            self.recipe.architecture.backbone == "compact",
+            self.earlier_steps + self.step,
+        )
+        if self.rank == 0 and self.step and not self.folder.holds_model(total, quantisable):
+            self._save(self._ranges(batches) if quantisable else None)
         if self.processes > 1:
             distributed.destroy_process_group()

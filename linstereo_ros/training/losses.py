@@ -1,14 +1,22 @@
 """What training minimises."""
 
+from collections.abc import Iterator
+from contextlib import ExitStack
 from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from linstereo_ros.model.network import LinStereo
+from linstereo_ros.model.layers import enlarge
+from linstereo_ros.model.network import LinStereo, Pass
+from linstereo_ros.model.upsampler import Estimate
+from linstereo_ros.settings import MatcherSettings
 from linstereo_ros.training import saturation
-from linstereo_ros.training.recipe import Recipe
+from linstereo_ros.training.recipe import LossWeights, Recipe
+
+COVERED = 0.9  # the share of valid pixels that the error bound holds for
+PENALTY_EVERY = 3  # steps; the penalty takes a pass over every layer's values
 
 
 class Batch(NamedTuple):
@@ -31,11 +39,6 @@ def robust(error: Tensor) -> Tensor:
     return (1.5 * error.abs()).log1p() + 0.03 * error.abs()
 
 
-def too_far_penalty(error: Tensor) -> Tensor:
-    """Extra for a pixel put well behind its surface: shaving an obstacle is the worse mistake."""
-    return 0.55 * robust((-error - 1).relu())
-
-
 def bin_entropy(logits: Tensor, truth: Tensor, mask: Tensor) -> Tensor:
     """Cross-entropy against the two bins around the true disparity."""
     position = truth.clamp(0, logits.shape[1] - 1.001)
@@ -44,13 +47,17 @@ def bin_entropy(logits: Tensor, truth: Tensor, mask: Tensor) -> Tensor:
     return -masked_mean(torch.lerp(pair[:, :1], pair[:, 1:], position - below), mask)
 
 
-def mismatching(volumes: list[Tensor], truth: Tensor, mask: Tensor) -> Tensor:
-    """Each stride's raw similarities should peak at the stride-4 `truth`, unaided."""
+def mismatching(
+    volumes: list[Tensor], truth: Tensor, mask: Tensor, weights: tuple[float, ...]
+) -> Tensor:
+    """Each volume's raw similarities should peak at the stride-4 `truth`, unaided."""
     terms = []
-    for volume, step, weight in zip(volumes, (1, 2, 4), (0.15, 0.08, 0.04), strict=True):
+    for volume, weight in zip(volumes, weights, strict=False):
+        step, bins = truth.shape[3] // volume.shape[3], volume.shape[1] / volumes[0].shape[1]
         at = slice(step // 2, None, step)
-        entropy = bin_entropy(12 * volume, truth[..., at, at] / step, mask[..., at, at])
-        terms.append(weight * entropy)
+        terms.append(
+            weight * bin_entropy(12 * volume, truth[..., at, at] * bins, mask[..., at, at])
+        )
     return torch.stack(terms).sum()
 
 
@@ -62,14 +69,14 @@ def cell_truth(batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
     return truth, batch.known[..., 2::4, 2::4], batch.visible[..., 2::4, 2::4]
 
 
-def detail_weights(truth: Tensor) -> Tensor:
+def detail_weights(truth: Tensor, weights: LossWeights) -> Tensor:
     """Thin things and narrow gaps have few pixels, and are lost unless those count for more."""
 
     def grown(x: Tensor) -> Tensor:
         return F.max_pool2d(x, 5, 1, 2)
 
     thin, gap = truth - grown(-grown(-truth)) > 0.75, -grown(-grown(truth)) - truth > 0.75
-    return 1 + 1.5 * thin + 0.7 * gap
+    return 1 + weights.thin * thin + weights.gap * gap
 
 
 def smoothness(disparity: Tensor, image: Tensor) -> Tensor:
@@ -94,6 +101,24 @@ def gradient_mismatch(error: Tensor, known: Tensor) -> Tensor:
     return torch.stack(terms).sum()
 
 
+def misjudging(estimate: Estimate, batch: Batch, weights: LossWeights) -> Tensor:
+    """The confidence should say where the disparity is right, and the bound how right it is."""
+    miss = estimate.disparity.detach() - batch.disparity
+    trusted = (batch.visible & (miss.abs() < 1.5 + 0.02 * batch.disparity)).float()
+    doubt = F.binary_cross_entropy_with_logits(estimate.logit, trusted, reduction="none")
+    seen_through = batch.known & (-miss > (0.1 * batch.disparity).clamp(min=3))
+    loss = weights.confidence * masked_mean(
+        doubt, batch.judged + weights.seen_through * seen_through
+    )
+    if estimate.log_error is None:
+        return loss
+    # The pinball loss, whose minimum is a quantile. Doubtful pixels count too, for low thresholds.
+    excess = (miss.abs() + 0.01).log() - estimate.log_error
+    valid = estimate.logit.detach().sigmoid() >= MatcherSettings.confidence_threshold
+    pinball = torch.maximum(COVERED * excess, (COVERED - 1) * excess)
+    return loss + weights.error * masked_mean(pinball, batch.known * (0.2 + valid))
+
+
 class Objective(nn.Module):
     """Runs the network and scores it. A module, so that DDP can wrap the whole step."""
 
@@ -101,57 +126,56 @@ class Objective(nn.Module):
         super().__init__()
         self.network, self.recipe = network, recipe
 
-    def forward(self, batch: Batch, iterations: int, max_disparity: int) -> tuple[Tensor, Tensor]:
+    def forward(self, batch: Batch, step: int, max_disparity: int) -> tuple[Tensor, Tensor]:
         """The loss, and the share of known pixels that are more than 2 px off."""
-        if self.recipe.optimizer != "muon":
-            return self._score(batch, iterations, max_disparity)
-        with saturation.watching(self.network) as penalties:
-            loss, bad = self._score(batch, iterations, max_disparity)
-        return loss + 0.1 * torch.stack(penalties).sum(), bad
-
-    def _score(self, batch: Batch, iterations: int, max_disparity: int) -> tuple[Tensor, Tensor]:
-        network, recipe = self.network, self.recipe
+        recipe, weights = self.recipe, self.recipe.loss_weights
         in_range = batch.disparity < max_disparity - 3
         batch = batch._replace(known=batch.known & in_range, visible=batch.visible & in_range)
-        features = network.encode(batch.left, batch.right)
-        volumes = network.volumes(features.maps, max_disparity)
-        evidence, state = network.begin(features.maps, volumes)
-        state = network.warm_start(state, batch.left, batch.right, features)
-        states = []
-        for _ in range(iterations):
-            state = network.refine(evidence, state)
-            states.append(state)
-        weights = [recipe.gamma ** (iterations - 1 - t) for t in range(iterations)]
+        iterations = recipe.iterations[step % len(recipe.iterations)]
+        watched = recipe.optimizer == "muon" and step % PENALTY_EVERY == 0
+        with ExitStack() as hooks:
+            penalties = hooks.enter_context(saturation.watching(self.network)) if watched else []
+            found = self.network.run(batch.left, batch.right, iterations, max_disparity)
+        shares = [recipe.gamma**age for age in reversed(range(iterations))]
+        terms = (self._paper if recipe.loss == "paper" else self._compact)(found, batch, shares)
+        terms.append(misjudging(found.estimate, batch, weights))
+        if penalties:
+            terms.append(weights.saturation * PENALTY_EVERY * torch.stack(penalties).sum())
+        bad = (found.estimate.disparity.detach() - batch.disparity).abs() > 2
+        return torch.stack(terms).sum(), masked_mean(bad.float(), batch.known)
 
-        if recipe.loss == "paper":
-            outputs = [network.finish(features, state) for state in states]
-            disparity, logit = outputs[-1]
-            terms = [w * self._paper(d, batch) for w, (d, _) in zip(weights, outputs, strict=True)]
-        else:
-            disparity, logit = network.finish(features, state)
-            truth, known, visible = cell_truth(batch)
-            emphasis = detail_weights(truth)
-            known, visible = known * emphasis, visible * emphasis
-            pixels = batch.known * F.interpolate(emphasis, scale_factor=4.0)
-            terms = [
-                masked_mean(robust(4 * (state.disparity - truth)), known) * w / sum(weights)
-                for w, state in zip(weights, states, strict=True)
-            ]
-            miss = disparity - batch.disparity
-            terms.append(1.5 * masked_mean(robust(miss) + too_far_penalty(miss), pixels))
-            terms.append(0.6 * bin_entropy(evidence.belief, truth, known))
-            terms.append(mismatching(volumes, truth, visible))
+    def _compact(self, found: Pass, batch: Batch, shares: list[float]) -> list[Tensor]:
+        weights = self.recipe.loss_weights
+        truth, known, visible = cell_truth(batch)
+        emphasis = detail_weights(truth, weights)
+        miss = found.estimate.disparity - batch.disparity
+        # Shaving an obstacle is the worse mistake.
+        costs = robust(miss) + weights.too_far * robust((-miss - 1).relu())
+        terms = [
+            weights.pixels * masked_mean(costs, batch.known * enlarge(emphasis, 4, "nearest")),
+            weights.start * bin_entropy(found.evidence.belief, truth, known * emphasis),
+            mismatching(found.volumes, truth, visible * emphasis, weights.volumes),
+            *self._regularisers(found.estimate.disparity, batch),
+        ]
+        for share, state in zip(shares, found.states, strict=True):
+            cost = weights.iterations * masked_mean(
+                robust(4 * (state.disparity - truth)), known * emphasis
+            )
+            if state.plane is not None:
+                cost = cost + weights.plane * masked_mean(robust(4 * (state.plane - truth)), known)
+            terms.append(cost * share / sum(shares))
+        return terms
 
-        error = (disparity.detach() - batch.disparity).abs()
-        trusted = (batch.visible & (error < 1.5 + 0.02 * batch.disparity)).float()
-        doubt = F.binary_cross_entropy_with_logits(logit, trusted, reduction="none")
-        terms.append(0.7 * masked_mean(doubt, batch.judged))
-        return torch.stack(terms).sum(), masked_mean((error > 2).float(), batch.known)
+    def _paper(self, found: Pass, batch: Batch, shares: list[float]) -> list[Tensor]:
+        earlier = [self.network.finish(*found.features, state) for state in found.states[:-1]]
+        terms = []
+        for share, (disparity, _, _) in zip(shares, [*earlier, found.estimate], strict=True):
+            l1 = masked_mean((disparity - batch.disparity).abs(), batch.known)
+            terms += [share * term for term in (l1, *self._regularisers(disparity, batch))]
+        return terms
 
-    def _paper(self, disparity: Tensor, batch: Batch) -> Tensor:
-        error = disparity - batch.disparity
-        return (
-            masked_mean(error.abs(), batch.known)
-            + self.recipe.smoothness_weight * smoothness(disparity, batch.left)
-            + self.recipe.gradient_weight * gradient_mismatch(error, batch.known)
-        )
+    def _regularisers(self, disparity: Tensor, batch: Batch) -> Iterator[Tensor]:
+        if weight := self.recipe.smoothness_weight:
+            yield weight * smoothness(disparity, batch.left)
+        if weight := self.recipe.gradient_weight:
+            yield weight * gradient_mismatch(disparity - batch.disparity, batch.known)

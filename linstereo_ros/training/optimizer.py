@@ -1,27 +1,33 @@
 """AdamW, with Muon for the weight matrices if asked, and a state that is only tensors."""
 
+from collections import defaultdict
+
 import torch
 from torch import Tensor
 
 from linstereo_ros.training.recipe import Recipe
 
+RESTART_STEPS = 50  # the warm-up of a run that goes on from its weights alone
 
-def orthogonalised(matrix: Tensor) -> Tensor:
-    """Muon's Newton-Schulz iteration. torch's own runs in bf16, which many CPUs emulate."""
-    tall = matrix.shape[0] > matrix.shape[1]
-    x = matrix.T if tall else matrix
-    x = x / (x.norm() + 1e-7)
+
+def orthogonalised(matrices: Tensor) -> Tensor:
+    """Muon's Newton-Schulz iteration on a batch. torch's own runs in bf16, which CPUs emulate."""
+    tall = matrices.shape[1] > matrices.shape[2]
+    x = matrices.mT if tall else matrices
+    x = x / (torch.linalg.matrix_norm(x, keepdim=True) + 1e-7)
     for _ in range(5):
-        gram = x @ x.T
-        x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
-    return x.T if tall else x
+        gram = x @ x.mT
+        x = x.baddbmm(gram.baddbmm(gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
+    return x.mT if tall else x
 
 
 class Optimizer:
-    def __init__(self, parameters: dict[str, Tensor], recipe: Recipe) -> None:
-        self.parameters, self.recipe = parameters, recipe
+    def __init__(self, parameters: dict[str, Tensor], recipe: Recipe, first_step: int = 0) -> None:
+        self.parameters, self.recipe, self.first_step = parameters, recipe, first_step
         self.state: dict[str, Tensor] = {}
+        self._groups: dict[torch.Size, list[str]] = defaultdict(list)  # stepped together, by shape
         for name, parameter in parameters.items():
+            self._groups[parameter.shape].append(name)
             self.state[f"momentum.{name}"] = torch.zeros_like(parameter)
             self.state[f"average.{name}"] = parameter.detach().clone()
             is_matrix = parameter.dim() > 1 and min(parameter.shape[:2]) >= 4
@@ -36,20 +42,34 @@ class Optimizer:
         """Applies and clears the gradients. False if they were not finite, and so were skipped."""
         finite = bool(torch.nn.utils.clip_grad_norm_(self.parameters.values(), 1.0).isfinite())
         rate, averaging = self.recipe.rate(step), min(self.recipe.averaging, step / (step + 9))
-        for name, parameter in self.parameters.items():
-            if finite and parameter.grad is not None:
-                if parameter.dim() > 1:
-                    parameter.mul_(1 - rate * self.recipe.weight_decay)
-                parameter.sub_(self._direction(name, parameter.grad, step + 1), alpha=rate)
-                self.state[f"average.{name}"].lerp_(parameter, 1 - averaging)
+        count = step + 1 - self.first_step
+        if self.first_step:
+            rate *= min(count / RESTART_STEPS, 1)
+        for shape, group in self._groups.items() if finite else ():
+            if names := [name for name in group if self.parameters[name].grad is not None]:
+                weights = [self.parameters[name] for name in names]
+                if len(shape) > 1:
+                    torch._foreach_mul_(weights, 1 - rate * self.recipe.weight_decay)
+                torch._foreach_sub_(weights, self._directions(names, count).unbind(), alpha=rate)
+                torch._foreach_lerp_(self._of("average", names), weights, 1 - averaging)
+        for parameter in self.parameters.values():
             parameter.grad = None
         return finite
 
-    def _direction(self, name: str, gradient: Tensor, count: int) -> Tensor:
-        momentum, variance = self.state[f"momentum.{name}"], self.state.get(f"variance.{name}")
-        if variance is None:
-            matrix = gradient.lerp(momentum.lerp_(gradient, 0.05), 0.95).flatten(1)
-            return orthogonalised(matrix).reshape(gradient.shape) * (0.2 * max(matrix.shape) ** 0.5)
-        momentum.lerp_(gradient, 0.1)
-        variance.lerp_(gradient.square(), 0.001)
-        return momentum / (1 - 0.9**count) / ((variance / (1 - 0.999**count)).sqrt() + 1e-8)
+    def _of(self, kind: str, names: list[str]) -> list[Tensor]:
+        return [self.state[f"{kind}.{name}"] for name in names]
+
+    def _directions(self, names: list[str], count: int) -> Tensor:
+        gradients = torch.stack([g for n in names if (g := self.parameters[n].grad) is not None])
+
+        def moved(kind: str, towards: Tensor, share: float) -> Tensor:
+            torch._foreach_lerp_(self._of(kind, names), towards.unbind(), share)
+            return torch.stack(self._of(kind, names))
+
+        if f"variance.{names[0]}" not in self.state:
+            matrices = gradients.lerp(moved("momentum", gradients, 0.05), 0.95).flatten(2)
+            size = 0.2 * max(matrices.shape[1:]) ** 0.5
+            return size * orthogonalised(matrices).reshape(gradients.shape)
+        momentum = moved("momentum", gradients, 0.1) / (1 - 0.9**count)
+        variance = moved("variance", gradients.square(), 0.001) / (1 - 0.999**count)
+        return momentum / (variance.sqrt() + 1e-8)

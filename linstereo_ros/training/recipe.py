@@ -1,10 +1,34 @@
-"""Everything that decides the result of a training run. The defaults train the compact model."""
+"""Everything that decides the result of a training run. The defaults are generation 1's."""
 
-from dataclasses import dataclass, field
+import math
+from dataclasses import astuple, dataclass, field
 from typing import Literal
 
 from linstereo_ros.faults import Fault
 from linstereo_ros.model.architecture import ALIGNMENT, Architecture
+
+
+@dataclass(frozen=True)
+class LossWeights:
+    """`confidence`, `error` and `saturation` hold for the paper's loss too."""
+
+    iterations: float = 1.0  # the stride-4 disparity after each, shared out by `gamma`
+    pixels: float = 1.5  # the final disparity
+    too_far: float = 0.55  # more, as a share of that, for a pixel put behind its surface
+    thin: float = 1.5  # more, in the disparity's terms, for a thin thing
+    gap: float = 0.7  # and for a narrow gap
+    start: float = 0.6  # the start's logits
+    volumes: tuple[float, ...] = (0.15, 0.08, 0.04, 0.1)  # strides 4, 8 and 16, and the patches
+    plane: float = 0.2  # the plane candidate
+    confidence: float = 0.7
+    seen_through: float = 0.0  # more, in the confidence's term, for a pixel put well too far
+    error: float = 0.3  # the error bound
+    saturation: float = 0.1  # dead channels, with Muon
+
+    def __post_init__(self) -> None:
+        *others, volumes = sorted(astuple(self), key=lambda value: isinstance(value, tuple))
+        if len(volumes) != 4 or not all(0 <= weight < math.inf for weight in (*others, *volumes)):
+            raise Fault("bad setting", "Loss weights must not be negative, and volumes takes four")
 
 
 @dataclass(frozen=True)
@@ -26,12 +50,14 @@ class Recipe:
     learning_rate: float = 0.003
     weight_decay: float = 0.03
     averaging: float = 0.995  # the saved weights are a moving average; 0 saves the last ones
+    decay_share: float = 0.6  # of the steps, over which the rate falls from its plateau
+    loss_weights: LossWeights = field(default_factory=LossWeights)
 
     def __post_init__(self) -> None:
         if len(self.crop) != 2 or any(n < 2 * ALIGNMENT or n % ALIGNMENT for n in self.crop):
             seen = f"crop must be a height and a width, multiples of 32 from 64, not {self.crop}"
             raise Fault("bad setting", seen)
-        for name in ("steps", "batch", "max_disparity", "learning_rate"):
+        for name in ("steps", "batch", "max_disparity", "learning_rate", "decay_share"):
             if not getattr(self, name) > 0:
                 raise Fault("bad setting", f"{name} must be positive, not {getattr(self, name)}")
         if min(self.iterations, default=0) < 1 or self.seed < 0 or not 0 <= self.averaging < 1:
@@ -44,5 +70,7 @@ class Recipe:
         if self.schedule == "one_cycle":
             share = min(0.04 + 96 * done, (1 - done) / 0.99 + 4e-6)
         else:
-            share = min((step + 1) / min(100, 0.1 * self.steps), (1 - done) / 0.6 + 0.01)
+            share = min(
+                (step + 1) / min(100, 0.1 * self.steps), (1 - done) / self.decay_share + 0.01
+            )
         return self.learning_rate * min(share, 1)

@@ -9,7 +9,8 @@ from numpy.random import Generator
 from linstereo_ros.datasets.layouts import find_pairs
 from linstereo_ros.datasets.pairs import LabelledPair
 from linstereo_ros.faults import Fault
-from linstereo_ros.training.augment import Sample, expose
+from linstereo_ros.matching.contrast import stretched
+from linstereo_ros.training.augment import STRETCHED_SHARE, Sample, expose
 from linstereo_ros.training.recipe import Recipe
 
 ZOOM = (-0.2, 0.4)  # powers of two
@@ -43,6 +44,8 @@ class RecordedPairs:
         if self.recipe.augment:
             exposed = expose(rng, [view.astype(np.float32) for view in views])
             views = [view.clip(0, 255).astype(np.uint8) for view in exposed]
+        if not self.recipe.augment or rng.random() < STRETCHED_SHARE:
+            views = list(stretched(*map(np.ascontiguousarray, views)))
         disparity = pair.disparity[window]
         known = np.isfinite(disparity)
         unoccluded = _unoccluded(disparity) if pair.unoccluded is None else pair.unoccluded[window]

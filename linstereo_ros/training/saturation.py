@@ -1,4 +1,4 @@
-"""Keeps channels from going dead.
+"""Keeps channels from going dead, and counts those that are alive.
 
 Muon's steps do not shrink with the gradient. A channel that is briefly of no use is therefore
 pushed far past its ReLU's or gate's working range, where no gradient can bring it back.
@@ -6,49 +6,70 @@ pushed far past its ReLU's or gate's working range, where no gradient can bring 
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from itertools import pairwise
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 
-from linstereo_ros.model.start import LearnedStart
-from linstereo_ros.model.updater import GatedPala
-
 RELU_LIMIT = 1.25  # standard deviations below zero: a tenth of the values still pass
 SQUASHED_LIMIT = 2.5
+SQUASHED = ("gate", "candidate", "guide8", "guide16")  # layers that feed a sigmoid or a tanh
+LIVE_SHARE = 0.01  # of a channel's values must be in the working range
+
+Note = Callable[[str, bool, Tensor], None]  # the layer, whether it is a ReLU, and the values
 
 
-def _channel_means(x: Tensor) -> Tensor:
-    return x.mean((0, *range(2, x.dim()))).float()
+@contextmanager
+def _hooked(network: nn.Module, note: Note) -> Iterator[None]:
+    """Calls `note` with what goes into each ReLU, sigmoid and tanh."""
+
+    def before(name: str, _: nn.Module, inputs: tuple[Tensor, ...]) -> None:
+        note(name, True, inputs[0])
+
+    def after(name: str, _: nn.Module, __: object, output: Tensor) -> None:
+        note(name, False, output)
+
+    with ExitStack() as hooks:
+        for name, layer in network.named_modules():
+            if "frozen" in name:
+                continue
+            if isinstance(layer, nn.ReLU | nn.LeakyReLU):
+                hooks.enter_context(layer.register_forward_pre_hook(partial(before, name)))
+            elif name.rpartition(".")[2] in SQUASHED:
+                hooks.enter_context(layer.register_forward_hook(partial(after, name)))
+        yield
 
 
-def _shut(x: Tensor) -> Tensor:
-    spread = x.detach()[..., ::3, ::3].transpose(0, 1).flatten(1).float().std(1, correction=0)
-    return -_channel_means(x) / (spread + 0.05) - RELU_LIMIT
-
-
-def _saturated(x: Tensor) -> Tensor:
-    return _channel_means(x).abs() - SQUASHED_LIMIT
+def _by_channel(x: Tensor) -> Tensor:
+    return x.detach()[..., ::3, ::3].transpose(0, 1).flatten(1).float()
 
 
 @contextmanager
 def watching(network: nn.Module) -> Iterator[list[Tensor]]:
     """Collects a penalty from each layer that runs, which is zero while its channels all work."""
-    rules: dict[nn.Module, Callable[[Tensor], Tensor]] = {}
-    for module in network.modules():
-        if isinstance(module, nn.Sequential):
-            rules |= {a: _shut for a, b in pairwise(module) if isinstance(b, nn.ReLU)}
-        elif isinstance(module, GatedPala):
-            rules |= {layer: _saturated for layer in (module.gate, module.candidate) if layer}
-        elif isinstance(module, LearnedStart):
-            rules |= dict.fromkeys((module.guide8, module.guide16), _saturated)
     penalties: list[Tensor] = []
 
-    def note(layer: nn.Module, _: object, output: Tensor) -> None:
-        excess = rules[layer](output).relu()
-        penalties.append(nn.functional.huber_loss(excess, torch.zeros_like(excess)))
+    def note(_: str, is_relu: bool, x: Tensor) -> None:
+        means = x.mean((0, *range(2, x.dim()))).float()
+        if is_relu:
+            excess = -means / (_by_channel(x).std(1, correction=0) + 0.05) - RELU_LIMIT
+        else:
+            excess = means.abs() - SQUASHED_LIMIT
+        penalties.append(nn.functional.huber_loss(excess.relu(), torch.zeros_like(excess)))
 
-    with ExitStack() as hooks:
-        for layer in rules:
-            hooks.enter_context(layer.register_forward_hook(note))
+    with _hooked(network, note):
         yield penalties
+
+
+@contextmanager
+def counting_live(network: nn.Module) -> Iterator[dict[str, Tensor]]:
+    """Collects, by layer, which channels were in their working range on any of its runs."""
+    live: dict[str, Tensor] = {}
+
+    def note(name: str, is_relu: bool, x: Tensor) -> None:
+        values = _by_channel(x)
+        working = values > 0 if is_relu else values.abs() < 2 * SQUASHED_LIMIT
+        live[name] = (working.float().mean(1) > LIVE_SHARE) | live.get(name, False)
+
+    with _hooked(network, note):
+        yield live

@@ -2,11 +2,11 @@ import pytest
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
+from linstereo_ros.datasets.motorcycle import motorcycle
 from linstereo_ros.model import checkpoint
 from linstereo_ros.model.architecture import Architecture
-from linstereo_ros.model.backbone import quadrupled
 from linstereo_ros.model.cost_volume import correlate, look_up, pyramid
-from linstereo_ros.model.layers import enlarge
+from linstereo_ros.model.layers import enlarge, enlarge_map
 from linstereo_ros.model.network import build
 from linstereo_ros.model.propagation import (
     ONWARD_HOPS,
@@ -18,24 +18,10 @@ from linstereo_ros.model.propagation import (
 from linstereo_ros.model.start import LearnedStart
 
 
-def test_quadrupling_is_bilinear():
+@pytest.mark.parametrize("factor", [4, 8])
+def test_enlarging_a_map_is_bilinear(factor):
     x = torch.randn(2, 1, 5, 7, generator=torch.Generator().manual_seed(0))
-    assert torch.allclose(quadrupled(x), enlarge(x, 4), atol=1e-6)
-
-
-@pytest.mark.parametrize("volume", ["hierarchical", "pooled"])
-@torch.no_grad()
-def test_views_encoded_apart_give_the_volumes_that_training_sees(volume):
-    torch.manual_seed(0)
-    network = build(Architecture(volume=volume))
-    images = torch.randint(255, (2, 2, 32, 64, 3), dtype=torch.uint8)
-    together, (left, right) = network.encode(*images), network.encode_apart(*images)
-    torch.testing.assert_close(
-        (network.compare(left.maps, right, 32), left.detail),
-        (network.volumes(together.maps, 32), together.detail),
-        atol=1e-4,
-        rtol=1e-4,
-    )
+    assert torch.allclose(enlarge_map(x, factor), enlarge(x, factor), atol=1e-6)
 
 
 def test_a_cell_is_occluded_by_the_next_24_at_most():
@@ -45,14 +31,14 @@ def test_a_cell_is_occluded_by_the_next_24_at_most():
     assert occluded.nonzero().flatten().tolist() == list(range(26, 50))
 
 
+@pytest.mark.parametrize("density", [1, 2])
 @pytest.mark.parametrize(("width", "bins"), [(64, 16), (45, 48), (3, 2), (100, 6)])
-def test_the_band_equals_that_of_all_pairs(width, bins):
+def test_the_band_equals_that_of_all_pairs(width, bins, density):
     torch.manual_seed(0)
-    left, right = torch.randn(2, 3, width, 5)
-    every, band = left @ right.mT, correlate(left, right, bins)
-    for d in range(bins):
-        torch.testing.assert_close(band[:, d:, d], every.diagonal(-d, 1, 2))
-        assert not band[:, :d, d].any()
+    left, right = torch.randn(3, width, 5), torch.randn(3, density * width, 5)
+    columns = density * torch.arange(width)[:, None] - torch.arange(bins)
+    expected = (left @ right.mT).gather(2, columns.clamp(0).expand(3, -1, -1)) * (columns >= 0)
+    torch.testing.assert_close(correlate(left, right, bins), expected)
 
 
 def test_look_ups_interpolate_every_level():
@@ -106,7 +92,9 @@ def test_each_ablation_changes_the_result(switch):
 @torch.no_grad()
 def test_a_disparity_spreads_onward_but_not_across_an_edge():
     propagation = Propagation(4)
-    propagation.steer.bias.copy_(torch.tensor([0, 100, 100.0]))  # edge_penalty, and passing all on
+    propagation.steer.bias.copy_(
+        torch.tensor([0, 100, 100.0])
+    )  # stopped by edges, and passing all on
     disparity, context = torch.zeros(1, 1, 1, 12), torch.zeros(1, 4, 1, 12)
     disparity[..., 0] = 5
     steps = torch.cat([disparity, neighbours(disparity, REACHES)], 1) - disparity
@@ -128,17 +116,19 @@ def test_a_lone_volume_trains_as_it_would_in_a_batch():
     left = [torch.randn(2, 4, 16 // n, 24 // n) for n in (1, 2, 4)]
 
     def first_of(count):
-        logits = start(fine[:count], coarse[:count], [x[:count] for x in left])[0]
+        logits = start([fine[:count], coarse[:count]], [x[:count] for x in left])[0]
         return logits, torch.autograd.grad(logits.square().mean(), list(start.parameters()))
 
     torch.testing.assert_close(first_of(1), first_of(2), atol=1e-4, rtol=1e-3)
 
 
-@pytest.mark.parametrize(
-    ("start", "expected"), [("learned", [9, 4, 4.04, 4.02, 4.045]), ("zero", [9, 4, 4.08, 3.8, 7])]
-)
-def test_a_learned_start_settles_and_recedes_more_slowly_than_it_approaches(start, expected):
-    network, kept = build(Architecture(start=start)), [torch.tensor(0.0)]
-    for iteration, proposed in enumerate(torch.tensor([9, 4, 4.08, 3.8, 7]), 1):
-        kept.append(network.settle(kept[-1], proposed, iteration))
-    assert torch.stack(kept[1:]).tolist() == pytest.approx(expected)
+@torch.no_grad()
+def test_late_iterations_drift_less_than_they_would_by_themselves():
+    network = checkpoint.load(checkpoint.locate(None))[0]
+    views = [torch.from_numpy(view[None, 96:224, 192:448].copy()) for view in motorcycle()[:2]]
+
+    def drift(training):
+        states = network.train(training).run(*views, 8, 64).states
+        return 4 * (states[7].disparity - states[1].disparity).abs()
+
+    assert 0 < drift(training=False).max() < 1 < drift(training=True).max()

@@ -1,8 +1,8 @@
 import torch
 from torch import nn
 
-from linstereo_ros.datasets.motorcycle import motorcycle
-from linstereo_ros.model import checkpoint
+from linstereo_ros.model.architecture import Architecture
+from linstereo_ros.model.network import build
 from linstereo_ros.model.ranges import measure
 
 
@@ -14,11 +14,13 @@ def test_ranges_are_by_channel_and_only_for_dense_windows():
 
 
 @torch.no_grad()
-def test_leaving_out_the_idle_updaters_changes_nothing():
-    network = checkpoint.load(checkpoint.locate(None))[0]
-    views = [torch.from_numpy(view[None, 96:320, 192:544].copy()) for view in motorcycle()[:2]]
-    assert network.train().levels == (3, 3) and network.eval().levels == (1, 2)
-    short = torch.cat(network(*views, 3, 64))
-    network.ranges = {}
+def test_an_updater_whose_input_is_shut_is_left_out_at_no_loss():
+    torch.manual_seed(0)
+    network, views = build(Architecture()).eval(), torch.randint(255, (2, 1, 64, 96, 3))
+    network.ranges = measure(network, [(*views, 2, 32)])
     assert network.levels == (3, 3)
-    assert (torch.cat(network(*views, 3, 64)) - short).abs().quantile(0.999) < 0.01
+    nn.init.constant_(network.refinement.updaters[1].own.bias, -1000)
+    whole = network(*views, 3, 32)
+    network.ranges = measure(network, [(*views, 2, 32)])
+    assert network.levels == (1, 2)
+    torch.testing.assert_close(network(*views, 3, 32), whole, atol=1e-3, rtol=1e-3)

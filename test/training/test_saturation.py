@@ -3,8 +3,9 @@ from torch import nn
 
 from linstereo_ros.model.architecture import Architecture
 from linstereo_ros.model.layers import conv, with_relu
+from linstereo_ros.model.network import build
 from linstereo_ros.model.updater import GatedPala
-from linstereo_ros.training.saturation import watching
+from linstereo_ros.training.saturation import counting_live, watching
 
 
 def test_only_a_dead_channel_is_pulled_back():
@@ -35,3 +36,13 @@ def test_nothing_is_collected_afterwards():
         layer(torch.randn(1, 4, 6, 6))
     layer(torch.randn(1, 4, 6, 6))
     assert len(penalties) == 1
+
+
+def test_the_share_of_live_channels_is_counted_at_an_updaters_input_too():
+    torch.manual_seed(0)
+    network = build(Architecture())
+    nn.init.constant_(network.refinement.updaters[1].own.bias[:12], -50)
+    with counting_live(network) as live:
+        network(*torch.randint(255, (2, 1, 64, 96, 3)), 1, 32)
+    alive = live["refinement.updaters.1.relu"]
+    assert not alive[:12].any() and alive[12:].float().mean() > 0.7

@@ -1,10 +1,10 @@
+import json
 import os
 import signal
 import subprocess
 import sys
 import time
 
-import cv2
 import numpy as np
 import pytest
 import torch
@@ -16,11 +16,8 @@ from linstereo_ros.cli import main
 from linstereo_ros.common.mappings import from_mapping
 from linstereo_ros.model import checkpoint
 from linstereo_ros.model.ranges import costly_layers
-from linstereo_ros.training.augment import seen_from_right
-from linstereo_ros.training.foreground import string_ropes
-from linstereo_ros.training.losses import gradient_mismatch, smoothness
+from linstereo_ros.training import loop
 from linstereo_ros.training.recipe import Recipe
-from linstereo_ros.training.scenes.render import render
 
 
 @pytest.fixture
@@ -39,34 +36,6 @@ def train(tmp_path):
 
 def weights(folder):
     return checkpoint.read_tensors(folder / "model.safetensors")[0]
-
-
-@pytest.mark.parametrize("seed", range(4))
-def test_painted_ropes_are_where_their_disparity_says(seed):
-    views = [np.full((96, 160, 3), 100, np.float32) for _ in range(2)]
-    disparities = [np.full((96, 160), 5, np.float32) for _ in range(2)]
-    string_ropes(np.random.default_rng(seed), views, disparities)
-    rows, columns = np.nonzero((disparities[0] > 5) & seen_from_right(*disparities))
-    disparity = disparities[0][rows, columns]
-    there = rows, np.rint(columns - disparity).astype(int)
-    assert (disparities[1][there] == disparity).mean() > 0.8
-    assert np.median(np.abs(views[1][there] - views[0][rows, columns])) < 1
-    assert np.median(np.abs(views[0][rows, columns] - 100)) > 5
-
-
-@pytest.mark.parametrize("seed", range(4))
-def test_a_scenes_views_agree_with_its_disparity(seed):
-    scene = render(np.random.default_rng(seed), 96, 160, 20)
-    rows, columns = np.indices((96, 160), np.float32)
-    seen = seen_from_right(*scene.disparities) & (scene.disparities[0] > 0)
-
-    def error(extra):
-        warped = cv2.remap(
-            scene.images[1], columns - scene.disparities[0] + extra, rows, cv2.INTER_LINEAR
-        )
-        return cv2.absdiff(warped, scene.images[0])[seen].mean()
-
-    assert error(0) < min(error(-1), error(1))
 
 
 def test_a_finished_run_has_the_ranges_for_8_bit_arithmetic(train, tmp_path):
@@ -113,7 +82,9 @@ def test_another_recipe_or_folder_is_never_overwritten(train, tmp_path, capsys):
 
 
 def test_two_processes_with_accumulation_and_mixed_precision(train, tmp_path):
-    (tmp_path / "tiny.yaml").write_text("crop: [64, 64]\nbatch: 4\nsteps: 3\nlearning_rate: 1e-4\n")
+    (tmp_path / "tiny.yaml").write_text(
+        "crop: [64, 64]\nbatch: 4\nsteps: 3\nlearning_rate: 1e-4\nweight_decay: 0"
+    )
     torchrun = "-m torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1"
     torchrun += f" --master-port {20000 + os.getpid() % 9999}"
     words = train("run", "--accumulate", "2", "--mixed-precision", "--start-from", "shipped")
@@ -126,11 +97,10 @@ def test_two_processes_with_accumulation_and_mixed_precision(train, tmp_path):
     )
     shipped, header = checkpoint.read_tensors(checkpoint.locate(None))
     assert checkpoint.load(tmp_path / "run/model.safetensors")[1] == header["steps"] + 3
-    assert all(
-        0 < (tensor - shipped[name]).abs().max() < 0.01
-        for name, tensor in weights(tmp_path / "run").items()
-        if tensor.dim() > 1
-    )
+    moves = {name: (w - shipped[name]).abs().max() for name, w in weights(tmp_path / "run").items()}
+    assert max(moves.values()) < 0.01
+    # Without weight decay, only a gradient moves a weight.
+    assert all(moves[name] > 1e-6 for name in moves if name.startswith(("backbone", "upsampler")))
 
 
 @pytest.mark.gpu
@@ -153,10 +123,48 @@ def test_the_papers_recipe():
     assert max(rates) == pytest.approx(2e-4, rel=0.01) and max(rates[0], rates[-1]) < 1e-5
 
 
-def test_the_papers_auxiliary_losses():
-    step = (torch.arange(16) >= 8).float().expand(1, 1, 16, 16)
-    flat, edged = torch.zeros(1, 16, 16, 3), 255 * step[0, ..., None].expand(1, 16, 16, 3)
-    assert smoothness(step, edged) == pytest.approx(smoothness(step, flat) / np.e)
-    known = torch.ones(1, 1, 16, 16, dtype=torch.bool)
-    assert gradient_mismatch(5 + 0 * step, known) == 0
-    assert gradient_mismatch(step, known) == pytest.approx(1 / 15 + 1 / 7 + 1 / 3 + 1)
+SECOND = "architecture: {generation: 2}\ncrop: [64, 64]\nbatch: 2\nsteps: 4\n"
+
+
+def test_a_damaged_state_is_refused_and_the_weights_go_on_from_their_step(train, tmp_path, capsys):
+    assert main(train("run", "--stop-at", "3")) == 0
+    state = tmp_path / "run/state.safetensors"
+    content = state.read_bytes()
+    state.write_bytes(damaged := content[:-100_000] + bytes(65536) + content[-34_464:])
+    assert main(train("run")) == 1 and "is damaged" in capsys.readouterr().err
+    assert state.read_bytes() == damaged
+    assert main(train("again", "--start-from", str(tmp_path / "run/model.safetensors"))) == 0
+    header = checkpoint.read_tensors(tmp_path / "again/model.safetensors")[1]
+    assert header["steps"] == header["run"]["step"] == 6
+    before, after = weights(tmp_path / "run"), weights(tmp_path / "again")
+    assert 0 < max((after[name] - before[name]).abs().max() for name in before) < 1e-3
+
+
+KILLED_WHILE_SAVING = """
+import os, signal
+from linstereo_ros.training import loop
+{} = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
+import linstereo_ros.__main__
+"""
+
+
+@pytest.mark.parametrize("step", ["os.replace", "loop.Trainer._ranges"])
+def test_a_kill_in_the_first_save_or_before_the_ranges_loses_nothing(train, tmp_path, step):
+    words = train("run", "--steps", "2")
+    killed = subprocess.run([sys.executable, "-c", KILLED_WHILE_SAVING.format(step), *words])
+    assert killed.returncode == -signal.SIGKILL and any((tmp_path / "run").iterdir())
+    assert main(words) == 0
+    network, steps = checkpoint.load(tmp_path / "run/model.safetensors")
+    assert steps == 2 and network.ranges
+
+
+def test_scores_and_live_channels_appear_as_it_runs(train, tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(loop, "VALIDATION_PAIRS", 8)
+    (tmp_path / "tiny.yaml").write_text(SECOND)
+    assert main(train("run", "--validate-every", "2", "--workers", "1")) == 0
+    log = [
+        json.loads(line) for line in (tmp_path / "run/validation.jsonl").read_text().splitlines()
+    ]
+    assert [entry["crops"] for entry in log] == [4, 8]
+    assert 0 < log[1]["scores"]["bad"] <= 100 and log[1]["live"]["refinement.updaters.1.relu"] > 50
+    assert f"Validation at step 4, in %: bad {log[1]['scores']['bad']:g}" in capsys.readouterr().out

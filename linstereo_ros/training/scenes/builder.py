@@ -28,12 +28,14 @@ class SceneBuilder:
         colour = rng.uniform(0.06, 0.95) * np.exp(rng.normal(0, rng.choice([0.06, 0.2, 0.6]), 3))
         if rng.random() < 0.4:
             colour = self.palette[rng.integers(len(self.palette))]
+        if rng.random() < 0.06:
+            colour = rng.uniform(0.95, 1, 3)
         is_plain = rng.random() < max(self.plain_share, plain)
         return Material(
             colour.clip(0.03, 1),
             int(rng.integers(TEXTURES)),
             log_uniform(rng, 0.02, 0.25) if is_plain else rng.uniform(0.3, 1.5),
-            self.camera.focal / distance * log_uniform(rng, 0.35, 1.6),
+            self.camera.focal / distance * log_uniform(rng, 0.2, 2),
             rng.uniform(0, 512, 2),
             rng.uniform(0.1, 1) if rng.random() < gloss else 0.0,
         )
@@ -163,6 +165,8 @@ class SceneBuilder:
         rng, rotation, distance = self.rng, turn(yaw), float(np.linalg.norm(foot))
         paint, glass = (self.material(distance, gloss=0.9, plain=0.9) for _ in range(2))
         paint = replace(paint, gloss=paint.gloss * rng.uniform(1, 2.5))
+        if rng.random() < 0.3:  # white, and in the sun
+            paint = replace(paint, colour=np.full(3, rng.uniform(1, 1.8)))
         glass = replace(glass, colour=glass.colour * rng.uniform(0.1, 0.6), gloss=rng.uniform(1, 4))
         length, cabin = rng.uniform(1.7, 2.6), rng.uniform(0.5, 1.0)
         self.add("box", foot - (0, 0.55, 0), (0.85, 0.3, length), rotation, paint)

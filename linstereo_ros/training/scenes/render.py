@@ -130,7 +130,7 @@ def _shade(
 
 def render(rng: Generator, height: int, width: int, nearest: float) -> Scene:
     """A random scene whose nearest things have a disparity of about `nearest` pixels."""
-    focal = width * log_uniform(rng, 0.7, 1.7)
+    focal = width * log_uniform(rng, 0.5, 2.2)
     left = Camera(height, width, focal, *(rng.uniform(0.25, 0.75, 2) * (width, height)).tolist())
     solids = LAYOUTS[rng.integers(len(LAYOUTS))](rng, left).solids
     atlas = np.vstack([texture(int(seed)) for seed in rng.integers(TEXTURE_BANK, size=TEXTURES)])

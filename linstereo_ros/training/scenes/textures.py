@@ -94,11 +94,25 @@ def _printed(rng: Generator) -> np.ndarray:
     return canvas
 
 
+def _tags(rng: Generator) -> np.ndarray:
+    """Calibration boards: a chequerboard, or a grid of square tags."""
+    side = int(rng.choice([16, 32, 32, 64]))
+    count = TILE // side
+    if rng.random() < 0.35:
+        bits = np.indices((count, count)).sum(0) % 2
+    else:
+        tags = np.pad(rng.integers(2, size=(count, count, 4, 4)), ((0, 0), (0, 0), (1, 1), (1, 1)))
+        tags = np.pad(tags, ((0, 0), (0, 0), (1, 1), (1, 1)), constant_values=1)
+        bits = tags.transpose(0, 2, 1, 3).reshape(8 * count, -1)
+    levels = (20 + 215 * bits).astype(np.uint8)
+    return cv2.merge([cv2.resize(levels, (TILE, TILE), interpolation=cv2.INTER_NEAREST)] * 3)
+
+
 @lru_cache(maxsize=TEXTURE_BANK)
 def texture(seed: int) -> np.ndarray:
     """uint8 [TILE, len(BLURS) * TILE, 3]: one texture, sharp to blurred, with a mean of 128."""
     rng = np.random.default_rng([1, seed])
-    makers = (_mottled, _mottled, _mottled, _leaves, _leaves, _tiled, _printed)
+    makers = (*(_mottled, _mottled, _mottled, _leaves, _leaves, _tiled, _printed) * 3, _tags)
     image = makers[rng.integers(len(makers))](rng).astype(np.float32)
     image += fractal(rng, rng.uniform(0, 0.7))[..., None] * log_uniform(rng, 1, 14)
     image += 128 - image.mean((0, 1))

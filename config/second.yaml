@@ -1,0 +1,17 @@
+# The second compact model: linstereo train runs/second --config config/second.yaml
+architecture:
+  generation: 2
+  feature_widths: [32, 64, 96]
+  hidden_widths: [32, 64, 96]
+  attention_widths: [32, 32, 64]
+steps: 80000
+batch: 8
+crop: [192, 320]
+iterations: [2, 3, 2, 2, 4, 2, 1, 2, 3, 2, 6]
+learning_rate: 0.002
+weight_decay: 0.06
+decay_share: 0.25
+averaging: 0.99
+loss_weights:
+  thin: 2.0
+  seen_through: 3.0

@@ -1,0 +1,54 @@
+"""The order in which a frame goes through the stages."""
+
+from collections.abc import Iterator, Mapping
+
+import torch
+
+from linstereo_ros.backends.stages import VIEWS, Graph, Stage, Values
+from linstereo_ros.model.frame import contrast, quality
+
+
+def run_stages(
+    stages: list[Stage],
+    graphs: Mapping[str, Graph],
+    values: Values,
+    iterations: int,
+    plane_fit: bool,
+    counts: dict[str, int],
+) -> Iterator[str]:
+    """Adds to `values`, and yields the name of each part that is timed once it has been started.
+
+    Stages without a compiled graph run in torch.
+    """
+
+    def call(stage: Stage) -> Values:
+        results = graphs.get(stage.name, stage)(*(values[name] for name in stage.inputs))
+        return dict(zip(stage.outputs, results, strict=True))
+
+    exposure, backbone, volumes, refine, upsample, planes, mask = stages
+    values |= call(exposure)
+    values |= call(backbone)
+    yield "backbone"
+    values |= call(volumes)
+    yield "volumes"
+    if prior := backbone.network.prior:
+        images = (contrast.recoloured(values[view], values["stretch"]) for view in VIEWS)
+        left, right = (
+            quality.resized(x, backbone.shape.network_size).to(torch.uint8) for x in images
+        )
+        values["cells"], inliers = prior(left.contiguous(), right.contiguous(), values["monocular"])
+        counts |= {"prior_inliers": inliers[0], "prior_fallback": int(prior.fails(inliers[0]))}
+        yield "prior"
+    for iteration in range(1, iterations + 1):
+        proposed, *hidden = call(refine).values()
+        state = [refine.network.settle(values["cells"], proposed, iteration), *hidden]
+        if proposed.is_cuda and iteration < iterations:  # the next call writes over its results
+            state = [tensor.clone() for tensor in state]
+        values |= zip(refine.state, state, strict=True)
+    yield "refine"
+    values |= call(upsample)
+    values["unfitted"] = values["disparity"]
+    if plane_fit:
+        values |= call(planes)
+        values["disparity"] = values["fitted"]
+    values |= call(mask)

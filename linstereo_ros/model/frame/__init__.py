@@ -1,0 +1,1 @@
+"""The steps of a frame before and after the network, as tensor code that any back end compiles."""

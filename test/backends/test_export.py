@@ -1,0 +1,54 @@
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+
+from linstereo_ros import StereoMatcher
+from linstereo_ros.backends.parity import layered_pair
+from linstereo_ros.cli import main
+
+
+@pytest.fixture(scope="module", params=["shipped", "second"])
+def exported(request, tmp_path_factory, second_model):
+    folder, model = (
+        tmp_path_factory.mktemp("export"),
+        "" if request.param == "shipped" else second_model,
+    )
+    options = "--size 150x90 --max-disparity 64 --engines --focal-baseline 10 --model"
+    assert main(["export", str(folder), *options.split(), str(model)]) == 0
+    return folder, model
+
+
+def test_the_whole_graph_gives_the_matchers_own_result(exported):
+    views = layered_pair(90, 150, 64)[:2]
+    session = onnxruntime.InferenceSession(exported[0] / "linstereo.onnx")
+    left, right = (np.pad(view, ((0, 6), (0, 10), (0, 0)), "edge")[None] for view in views)
+    outputs = session.run(None, {"left": left, "right": right})
+    names = [output.name for output in session.get_outputs()]
+    assert names[:2] == ["disparity", "confidence"]
+    found = {name: x[0, 0, :90, :150] for name, x in zip(names, outputs, strict=True)}
+
+    same = {"backend": "torch", "device": "cpu", "max_disparity": 64, "model": exported[1]}
+    expected = StereoMatcher(speckle_size=0, **same)(*views)
+    unfitted = StereoMatcher(plane_fit=False, **same)(*views).disparity
+    np.testing.assert_allclose(found["disparity"].clip(0), unfitted, atol=0.01)
+    np.testing.assert_allclose(found["confidence"], expected.confidence, atol=0.01)
+    np.testing.assert_allclose(found["error"], expected.error, rtol=0.02)
+    kept = found["valid"]
+    assert (kept == expected.valid).mean() > 0.999 and 0.3 < kept.mean() < 0.95
+    np.testing.assert_allclose(found["measured"][kept], expected.disparity[kept], atol=0.01)
+    np.testing.assert_allclose(found["depth"], 10 / found["measured"], rtol=1e-5)
+    assert np.isnan(found["measured"][~kept]).all()
+
+
+def test_every_stage_builds_with_tensorrt_and_keeps_its_sums_in_fp32(exported):
+    folder = exported[0]
+    assert len([path for path in folder.glob("*.engine") if path.stat().st_size > 10**3]) == 7
+    graph = onnx.shape_inference.infer_shapes(onnx.load(folder / "refine.onnx")).graph
+    types = {v.name: v.type.tensor_type.elem_type for v in [*graph.value_info, *graph.output]}
+
+    def types_of(*operations):
+        return {types[node.output[0]] for node in graph.node if node.op_type in operations}
+
+    assert types_of("Conv") == {onnx.TensorProto.FLOAT16}
+    assert types_of("MatMul", "ReduceMean", "Sqrt", "Softmax") == {onnx.TensorProto.FLOAT}
