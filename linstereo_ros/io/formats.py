@@ -13,8 +13,8 @@ from linstereo_ros.faults import Fault
 def read_pfm(path: Path) -> np.ndarray:
     """The scale's sign is the byte order. Its size is ignored, as Middlebury's own tools do."""
     content = path.read_bytes()
-    header = re.match(rb"(P[fF])\s+(\d+)\s+(\d+)\s+(-?)\S+[ \r]*\n", content)
-    if header is None:
+    header = re.match(rb"(P[fF])\s+(\d{1,9})\s+(\d{1,9})\s+(-?)\S+[ \r]*\n", content)
+    if header is None or not int(header[2]) * int(header[3]):
         raise Fault("bad data", f"{path} is not a PFM file")
     shape = int(header[3]), int(header[2]), 3 if header[1] == b"PF" else 1
     count = shape[0] * shape[1] * shape[2]
