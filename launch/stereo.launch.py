@@ -95,13 +95,13 @@ def _stop_all(event: Any, context: LaunchContext) -> Shutdown | None:
 
 def _image_proc(given: dict[str, str]) -> list[Node]:
     """As image_proc's own launch file: a Bayer mosaic that is rectified first loses its colours."""
-    if given.get("layout", "") not in ("", "separate"):
+    if given["layout"] not in ("", "separate"):
         seen = f"image_proc cannot rectify the two views of a {given['layout']} frame"
         raise Fault("bad setting", seen, "Use rectify:=true in place of launch_image_proc")
-    rectifies = given.get("rectify") and from_text("rectify", bool, given["rectify"])
-    if rectifies and not (given.get("calibration") or given["left_calibration"]):
-        seen = "With both launch_image_proc and rectify, the images are rectified twice"
-        _say(warning("bad setting", seen, "Give only one of them"))
+    if given["calibration"] or from_text("rectify", bool, given["rectify"] or "false"):
+        seen = "image_proc rectifies, and rectify or a calibration of raw images does so again"
+        cure = "Leave out launch_image_proc, unless you calibrated its rectified images"
+        _say(warning("bad setting", seen, cure))
     steps: list[tuple[str, str, str, list[tuple[str, str]]]] = []
     for side in SIDES:
         steps.append((side, "debayer_node", "debayer_node", []))

@@ -119,7 +119,7 @@ def _read(path: Path, notices: list[Fault]) -> StereoCalibration | Calibration |
     if path.is_file() and (path.suffix == ".npz" or zipfile.is_zipfile(path)):
         with _reading(path, "NumPy's"):
             return _from_opencv(path, containers.from_npz(path))
-    text = read_text(path, CAUSE)
+    text = "\n".join(read_text(path, CAUSE).splitlines())
     if re.search(_INI, text):
         with _reading(path, "camera_calibration's text"):
             left, *others = ros.from_ini(text, notices)

@@ -15,7 +15,15 @@ from known_rig import BOTH, EACH, FISHEYE, RAW, Truth, arrays, assert_measures, 
 
 from linstereo_ros.camera.geometry import rig_of
 from linstereo_ros.faults import Fault, Level
-from linstereo_ros.io.calibration import read_calibration, read_pair, read_stereo, write_calibration
+from linstereo_ros.io.calibration import (
+    from_message,
+    read_calibration,
+    read_pair,
+    read_stereo,
+    write_calibration,
+)
+from linstereo_ros.recordings.bag_writer import make
+from linstereo_ros.streams import messages
 
 TRUTH = Truth()
 SIZE = TRUTH.size
@@ -78,8 +86,9 @@ def test_middleburys_is_for_rectified_images(read, f, offset, millimetres):
 
 
 @pytest.mark.parametrize("name", [name for name in BOTH | EACH if name != "npz"])
-def test_text_as_windows_saves_it(read, name):
-    saved = [b"\xef\xbb\xbf" + text.replace(b"\n", b"\r\n") for text in files(name)]
+@pytest.mark.parametrize("ending", [b"\r\n", b"\r"])
+def test_text_as_other_systems_save_it(read, name, ending):
+    saved = [b"\xef\xbb\xbf" + text.replace(b"\n", ending) for text in files(name)]
     assert read(*saved).cameras(SIZE) == read(*files(name)).cameras(SIZE)
 
 
@@ -202,6 +211,13 @@ def test_other_spellings_of_a_fisheye(read, tmp_path):
     assert read_calibration(path) == usual[1]
 
 
+def test_a_drivers_fisheye_with_a_fifth_coefficient(read):
+    camera = read(chain(WIDE)).cameras(SIZE)[1]
+    info = messages.info_message(make, messages.header_message(make, 0, "eye"), camera)
+    info.distortion_model, info.d = "fisheye", [*camera.d, 0]
+    assert (from_message(info).distortion_model, from_message(info).d) == ("equidistant", camera.d)
+
+
 def test_kalibrs_lens_without_distortion(read):
     stereo = read(chain(Truth(d=(), model="none")))
     assert_measures(stereo, Truth(d=(0.0,) * 4))
@@ -309,6 +325,7 @@ def test_an_unknown_file_gets_the_list_of_formats(read, content):
         (TRUTH, (66, 78)),
         (Truth(f=200, d=(0.0,) * 4, turn=(0, 0, 0), shift=(-0.1, 0, 0)), (114, 120)),
         (Truth(f=420, d=(-0.4, 0.0, 0, 0)), (60, 90)),  # its polynomial folds before the corners
+        (Truth(f=300, d=(-0.45, 0.0, 0, 0)), (60, 90)),
         (Truth(d=(0.37, 0.3, 0, 0)), (52, 62)),
         (Truth((848, 800), 282, (-0.003, 0.054, -0.052, 0.011), "equidistant"), (99, 101)),
         (Truth((512, 512), 150, (0.003, 0.001, -0.002, 0.0002), "equidistant"), (99, 101)),

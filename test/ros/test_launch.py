@@ -53,6 +53,14 @@ def test_image_proc_rectifies_what_it_has_debayered():
         actions(launch_image_proc="true", layout="side_by_side")
 
 
+def test_rectifying_twice_is_said(monkeypatch):
+    said = []
+    monkeypatch.setattr(get_logger("linstereo"), "warning", said.append)
+    for given in ({}, {"rectify": "true"}, {"calibration": "camchain.yaml"}):
+        actions(launch_image_proc="true", **given)
+    assert sum("does so again" in line for line in said) == 2
+
+
 def test_a_near_miss_is_a_warning_and_a_parents_argument_is_not(monkeypatch):
     said = []
     monkeypatch.setattr(get_logger("linstereo"), "warning", said.append)

@@ -20,7 +20,10 @@ def from_text(text: str) -> StereoCalibration:
         parser.read_file(line.strip() for line in text.splitlines())
     except configparser.Error as error:
         raise ValueError(first_line(error).replace("'<???>'", "it")) from error
-    sections = {name.strip().upper(): dict(parser[name]) for name in parser.sections()}
+    sections = {
+        title.strip().upper(): {name: value.strip('"') for name, value in parser[title].items()}
+        for title in parser.sections()
+    }
     notices: list[Fault] = []
     modes = [_mode(sections, mode, notices) for mode in SIZES if f"LEFT_CAM_{mode}" in sections]
     if not modes:
