@@ -25,7 +25,7 @@ test-ros: .venv/installed-for-tests
 	$(if $(ROS_DISTRO),,$(MAKE) test-kilted)
 
 # For a computer with a CUDA GPU. Without one the tests would only skip, so it stops first.
-test-gpu: .venv/installed
+test-gpu: .venv/installed-paper
 	$(BIN)/python -c 'import sys, torch; torch.cuda.is_available() or sys.exit("torch finds no CUDA GPU: see linstereo doctor")'
 	$(PIP) -e '.[test]'
 	$(BIN)/python -m pytest -m gpu
