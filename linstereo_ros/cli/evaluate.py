@@ -13,7 +13,7 @@ from linstereo_ros.common.files import require_new
 from linstereo_ros.common.tables import table
 from linstereo_ros.datasets.layouts import find_pairs
 from linstereo_ros.datasets.pairs import LabelledPair
-from linstereo_ros.evaluation import metrics, sgbm
+from linstereo_ros.evaluation import conditions, metrics, sgbm
 from linstereo_ros.io.formats import write_png
 from linstereo_ros.settings import MatcherSettings
 
@@ -26,6 +26,7 @@ ALL, OCCLUDED, KEPT = (
     "Occluded pixels",
     "Pixels that the mask keeps",
 )
+OBSTACLES = "All pixels with ground truth, as a mapper gets them"
 RANKED = f"Percentage over {metrics.BAD} px off, among the most confident pixels"
 
 
@@ -39,6 +40,10 @@ def configure(parser: ArgumentParser) -> None:
         type=positive(int),
         metavar="N",
         help="score N pairs of each folder, evenly spread",
+    )
+    add("--water", action="store_true", help="put each pair under simulated, murky water")
+    add(
+        "--obstacle", choices=("rope", "net"), help="paint one before each pair, and score it alone"
     )
     add_settings(parser, MatcherSettings)
 
@@ -54,6 +59,8 @@ def _score(matcher: "StereoMatcher", pair: LabelledPair, picture: Path | None) -
         scores[ALL, name] = metrics.disparity_scores(pair, disparity, everywhere)
         scores[OCCLUDED, name] = metrics.disparity_scores(pair, disparity, occluded)
         scores[KEPT, name] = metrics.mask_scores(pair, disparity, valid)
+        error = ours.error if name == "LinStereo" else None
+        scores[OBSTACLES, name] = metrics.obstacle_scores(pair, disparity, valid, error)
     scores[RANKED, "LinStereo"] = metrics.ranking_scores(pair, ours.disparity, ours.confidence)
     if picture:
         write_png(picture, np.vstack([metrics.error_picture(pair, *f) for f in found.values()]))
@@ -79,8 +86,13 @@ def run(args: Namespace) -> None:
         entries = [entry for entry in entries if entry.held_out] or entries
         entries = entries[:: max(len(entries) // (args.limit or len(entries)), 1)][: args.limit]
         scored, sizes = [], []
-        for entry in tqdm(entries, name, unit="pair"):
+        for index, entry in enumerate(tqdm(entries, name, unit="pair")):
             pair = entry.load().resized(args.scale)
+            if args.water:
+                pair = conditions.under_water(pair)
+            if args.obstacle:
+                reach = matcher.settings.max_disparity
+                pair = conditions.behind_obstacle(pair, args.obstacle, index, reach)
             picture = args.pictures and args.pictures / f"{number}-{name}" / f"{entry.name}.png"
             scored.append(_score(matcher, pair, picture))
             sizes.append(pair.disparity.shape[::-1])
@@ -91,8 +103,8 @@ def run(args: Namespace) -> None:
         for (title, who), first in scored[0].items():
             means = {key: _mean([scores[title, who][key] for scores in scored]) for key in first}
             tables[title].append({"set": name, "matcher": who, **means})
-    print(
-        f"Means over pairs, T={matcher.settings.iterations}, {matcher.backend} ({matcher.device})"
-    )
+    quality = matcher.settings.quality
+    quality += f", T={matcher.settings.iterations}" * (quality == "balanced")
+    print(f"Means over pairs, {quality}, {matcher.backend} ({matcher.device})")
     for title, rows in tables.items():
         print(f"\n{title}\n\n{table(rows)}")

@@ -40,6 +40,21 @@ def mask_scores(pair: LabelledPair, disparity: np.ndarray, valid: np.ndarray) ->
     }
 
 
+def obstacle_scores(
+    pair: LabelledPair, disparity: np.ndarray, valid: np.ndarray, error: np.ndarray | None = None
+) -> dict[str, float]:
+    """A valid pixel that is too far, by over 3 px and 10 %, is seen through: a mapper clears it."""
+    known = np.isfinite(pair.disparity)
+    miss, kept = (disparity - pair.disparity)[known], valid[known]
+    margin = np.maximum(3, pair.disparity[known] / 10)
+    within = np.zeros(0) if error is None else (np.abs(miss) <= error[known])[kept]
+    return {
+        "seen through %": 100 * _mean(kept & (miss < -margin)),
+        "measured %": 100 * _mean(kept & (np.abs(miss) <= margin)),
+        "valid within bound %": 100 * _mean(within),
+    }
+
+
 def ranking_scores(
     pair: LabelledPair, disparity: np.ndarray, confidence: np.ndarray
 ) -> dict[str, float]:

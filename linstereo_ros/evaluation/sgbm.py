@@ -30,9 +30,14 @@ def at_its_best(
     border = matcher.getNumDisparities()
     first, second = (np.pad(grey(view), ((0, 0), (border, 0)), "edge") for view in (left, right))
     disparity = matcher.compute(first, second)[:, border:] / np.float32(16)
-    holed = np.where(disparity >= 0, disparity, np.nan)
-    filled = np.fmin(_carried(holed), _carried(holed[:, ::-1])[:, ::-1])
-    return cv2.medianBlur(np.nan_to_num(filled).astype(np.float32), 5), disparity >= 0
+    dense = filled(np.where(disparity >= 0, disparity, np.nan))
+    return cv2.medianBlur(dense, 5), disparity >= 0
+
+
+def filled(disparity: np.ndarray) -> np.ndarray:
+    """Each NaN takes the farther of the nearest numbers in its row, or 0."""
+    nearest = np.fmin(_carried(disparity), _carried(disparity[:, ::-1])[:, ::-1])
+    return np.nan_to_num(nearest).astype(np.float32)
 
 
 def _carried(values: np.ndarray) -> np.ndarray:

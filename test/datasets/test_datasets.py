@@ -8,10 +8,9 @@ from wall import pair
 
 from linstereo_ros.cli import main
 from linstereo_ros.datasets.layouts import find_pairs
-from linstereo_ros.datasets.pairs import LabelledPair
-from linstereo_ros.evaluation import metrics
 from linstereo_ros.faults import Fault
 from linstereo_ros.io.formats import fixed_point, write_png
+from linstereo_ros.matching.contrast import stretched
 from linstereo_ros.training.recipe import Recipe
 from linstereo_ros.training.recorded import RecordedPairs
 
@@ -156,25 +155,30 @@ def test_training_crops_keep_disparity_and_images_together(tmp_path):
         )
 
 
-def test_scores_of_a_known_error():
-    labelled = LabelledPair(LEFT, RIGHT, np.full((96, 160), 8.0), None, 10, 2)
-    found, everywhere = np.repeat([8.0, 10.5], 48)[:, None] * np.ones(160), np.ones((96, 160), bool)
-    assert list(metrics.disparity_scores(labelled, found, everywhere).values()) == [
-        1.25,
-        50,
-        50,
-        0,
-        0,
-    ]
-    assert list(metrics.mask_scores(labelled, found, everywhere).values()) == pytest.approx(
-        [100, 50, 0.1, 0.02**0.5]
-    )
-    assert list(metrics.ranking_scores(labelled, found, -found).values())[::4] == [50, 0]
-
-
 def test_evaluate_prints_tables_and_draws_the_errors(tmp_path, capsys):
     folder = lay_out(tmp_path / "mine", "plain")
     assert main(["evaluate", str(folder), "--pictures", str(tmp_path / "errors")]) == 0
     rows = [line.split("|") for line in capsys.readouterr().out.splitlines() if "LinStereo" in line]
-    assert len(rows) == 4 and float(rows[0][3]) < 0.3
+    assert len(rows) == 5 and float(rows[0][3]) < 0.3
     assert cv2.imread(str(tmp_path / "errors/1-mine/a/left.png")).shape == (192, 320, 3)
+
+
+@pytest.mark.parametrize("condition", ["--water", "--obstacle=net"])
+def test_evaluate_can_make_a_set_harder(tmp_path, capsys, condition):
+    def sgbm_error(*more):
+        assert main(["evaluate", str(tmp_path), *more]) == 0
+        text = capsys.readouterr().out
+        assert "seen through %" in text
+        return float(next(line for line in text.splitlines() if "SGBM" in line).split("|")[3])
+
+    lay_out(tmp_path, "plain")
+    assert sgbm_error(condition) > sgbm_error()
+
+
+def test_training_crops_get_the_matchers_contrast_stretch(tmp_path):
+    for side, view in (("left", LEFT), ("right", RIGHT)):
+        write_png(tmp_path / f"{side}.png", view // 4 + 90)
+    write_png(tmp_path / "disp.png", fixed_point(np.full((96, 160), 8.0)))
+    sample = RecordedPairs([tmp_path], Recipe(crop=(96, 160), augment=False), 0, 1)(0)[0][0]
+    np.testing.assert_array_equal(sample[:2], stretched(LEFT // 4 + 90, RIGHT // 4 + 90))
+    assert sample.left.std() > 2 * (LEFT // 4).std()

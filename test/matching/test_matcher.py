@@ -1,11 +1,16 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from wall import FAST, pair
 
 from linstereo_ros import StereoMatcher
+from linstereo_ros.backends.parity import layered_pair
 from linstereo_ros.common.colour import grey
+from linstereo_ros.datasets.motorcycle import motorcycle
 from linstereo_ros.faults import Fault
-from linstereo_ros.matching.filters import without_doubtful_islands
+from linstereo_ros.matching.filters import valid_pixels, without_doubtful_islands
+from linstereo_ros.settings import MatcherSettings
 
 
 @pytest.fixture(scope="module")
@@ -81,3 +86,55 @@ def test_a_doubtful_island_must_be_larger_than_a_sure_one():
     assert np.array_equal(
         without_doubtful_islands(confidence, confidence > 0.5, 100, 0.5), expected
     )
+
+
+@pytest.mark.parametrize("quality", ["fast", "best"])
+def test_each_quality_gives_outputs_of_the_same_size_and_units(matcher, quality):
+    left, right, layers = layered_pair(150, 250, 64)
+    usual = matcher(left, right)
+    found = matcher(left, right, replace(matcher.settings, quality=quality, iterations=32))
+    assert found.disparity.shape == found.valid.shape == found.error.shape == (150, 250)
+    for layer in np.unique(layers):
+        both = (layers == layer) & found.valid & usual.valid
+        assert 0 < np.median(np.abs(found.disparity - usual.disparity)[both]) < 0.5
+    again = matcher(left, right, replace(matcher.settings, quality=quality, iterations=1))
+    np.testing.assert_array_equal(again.disparity, found.disparity)
+
+
+@pytest.mark.parametrize("generation", [1, 2])
+def test_the_error_bound_holds_for_most_valid_pixels_of_a_real_pair(generation, second_model):
+    scene = motorcycle()
+    result = StereoMatcher(**FAST, model=second_model if generation == 2 else "")(*scene[:2])
+    counted = result.valid & np.isfinite(scene.disparity)
+    assert result.error.dtype == np.float32
+    assert 0.8 < (np.abs(result.disparity - scene.disparity) < result.error)[counted].mean() < 0.98
+
+
+def test_the_mask_for_arrays_is_the_matchers(matcher):
+    left, right, _ = layered_pair(100, 170, 64)
+    left[:9], right[40:60, 30:60] = 0, 255
+    result = matcher(left, right)
+    expected = valid_pixels(left, right, result.disparity, result.confidence, matcher.settings)
+    assert (expected != result.valid).mean() < 0.002 and 0.3 < expected.mean() < 0.9
+
+
+def test_each_rule_of_the_mask_drops_its_pixels():
+    left, right = pair(8, (200, 96))
+    disparity, confidence = np.full((96, 200), 8, np.float32), np.ones((96, 200), np.float32)
+    confidence[:10, 20:40] = 0.39
+    disparity[20:40, 100:130], disparity[20:40, 130] = 30, 19
+    disparity[50:70, 150:180] = 63.5
+    disparity[80:85, 100:105] = 20
+    left[50:70, 20:40], right[50:70, 60:80] = 255, 0
+    valid = valid_pixels(left, right, disparity, confidence, MatcherSettings(max_disparity=64))
+    dropped = {
+        "doubtful": valid[:10, 20:40],
+        "out of the right view": valid[:, :7],
+        "between two surfaces": valid[20:40, 130],
+        "at the end of the range": valid[50:70, 150:180],
+        "a speckle": valid[80:85, 100:105],
+        "clipped": valid[50:70, 20:40],
+        "black in the right view": valid[50:70, 68:88],
+    }
+    assert [name for name, part in dropped.items() if part.any()] == []
+    assert valid[20:40, 100:130].all() and valid[50:70, 48:64].all() and valid[90:, 8:].all()

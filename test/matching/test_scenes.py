@@ -90,15 +90,16 @@ def test_black_margins_need_no_mask():
     assert np.nanmax(np.abs(depth - 1.25)) < 0.25
 
 
-@pytest.mark.parametrize(("true", "alias"), [(8, 24), (24, 8)])
-def test_a_net_is_at_its_true_depth_or_unknown(true, alias):
+@pytest.mark.parametrize(
+    ("true", "span"), [(8, (96, 243)), (24, (96, 243)), (40, (96, 243)), (8, (0, 320))]
+)
+def test_a_net_is_at_its_true_depth_or_unknown(true, span):
+    """The network alone is sure of a wrong depth in the last two."""
     rows, columns = np.indices(SIZE[::-1])
-    area = box((30, 162), (96, 243))
-    net = area & ((columns % 16 < 3) | (rows % 16 < 3))
+    net = box((30, 162), span) & ((columns % 16 < 3) | (rows % 16 < 3))
     water = np.full((*SIZE[::-1], 3), (20, 90, 110), float)
     views = [noisy(water + 110 * np.roll(net, -d, 1)[..., None], d + 1) for d in (0, true)]
-    disparity = measure(*views).measured[net]
-    assert (np.abs(disparity - alias) < 3).mean() < 0.01
+    assert (np.abs(measure(*views).measured[net] - true) > 3).mean() < 0.01
 
 
 def test_one_view_three_times_as_bright():
