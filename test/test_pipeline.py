@@ -5,16 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import rigs
-from wall import (
-    assert_at,
-    cameras,
-    floats,
-    fresh_pipeline,
-    measure,
-    outputs,
-    pair,
-    pipeline,
-)
+from wall import assert_at, cameras, floats, fresh_pipeline, measure, outputs, pair, pipeline
 
 from linstereo_ros.faults import Fault, Level
 from linstereo_ros.io.formats import write_png

@@ -13,6 +13,7 @@ MOST_PIXELS = 600_000  # larger views are shrunk
 CELLS = (8, 6)
 CORNERS = 700
 PATCH = 21
+LEAST_MARGIN = 10  # bits over the second best: on a net, noise alone makes one mesh the best
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,7 @@ def match_features(left: np.ndarray, right: np.ndarray) -> Matches:
     pairs = [
         (best.queryIdx, best.trainIdx)
         for best, second in cv2.BFMatcher(cv2.NORM_HAMMING).knnMatch(a, b, 2)
-        if best.distance < min(0.75 * second.distance, 60)
+        if best.distance < min(0.75 * second.distance, second.distance - LEAST_MARGIN, 60)
     ]
     if not pairs:
         return none

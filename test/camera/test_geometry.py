@@ -2,13 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from wall import (
-    SIZE,
-    assert_at,
-    cameras,
-    measure,
-    pair,
-)
+from wall import SIZE, assert_at, cameras, measure, pair
 
 from linstereo_ros.camera.geometry import Calibration, pinhole, rig_of
 from linstereo_ros.faults import Fault, Level
@@ -61,3 +55,14 @@ def test_rescaling_to_another_shape_gives_both_factors():
     (doubt,) = rig_of(*cameras((320, 240)), SIZE, rescale=True)[1]
     assert doubt.level == Level.WARN and "0.5 across but 0.4 down" in str(doubt)
     assert rig_of(*cameras((1242, 375)), (414, 124), rescale=True)[1] == []
+
+
+def test_the_principal_points_offset_scales_with_the_images():
+    rig = cameras((320, 192), -20, offset=6)
+    assert_at(measure(*pair(16, (320, 192)), rig, scale=0.5).metres, 2)
+
+
+@pytest.mark.parametrize(("f", "cy"), [(102, 48), (100, 50)])
+def test_two_projections_that_are_no_rectified_pair(f, cy):
+    (doubt,) = rig_of(cameras()[0], pinhole(SIZE, f, 80, cy, -10), SIZE)[1]
+    assert f"not a rectified pair: fx 100 and {f}, cy 48 and {cy}" in str(doubt)

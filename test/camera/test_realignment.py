@@ -8,6 +8,9 @@ import rigs
 from rigs import BARREL, assert_flat, calibrations, knocked, photographs
 from wall import cameras, fresh_pipeline, pair
 
+from linstereo_ros.camera.features import Matches
+from linstereo_ros.camera.geometry import Rig
+from linstereo_ros.camera.knock import fit_knock
 from linstereo_ros.datasets.motorcycle import motorcycle
 from linstereo_ros.faults import Level
 from linstereo_ros.pipeline import REALIGN_PAIRS
@@ -118,3 +121,12 @@ def test_a_shifted_sensor_is_saved_in_k():
     left, right = photographs(rig)
     views = fresh_pipeline().prepare(left, knocked(right, 0, 4), calibrations(rig), "eye")
     assert views.corrected_cameras()[1].k[5] == pytest.approx(117 + 4, abs=0.1)
+
+
+def test_a_fish_with_most_of_the_features_is_outvoted_by_area():
+    rng = np.random.default_rng(0)
+    left = np.vstack([rng.uniform(0, SIZE, (150, 2)), rng.uniform(60, (290, 200), (500, 2))])
+    right = left - (8, 0)
+    right[150:, 1] += 4
+    view = Rig(*SIZE, 400, 400, 240, 160, 0, 0.1)
+    assert fit_knock(Matches(left, right), view) == pytest.approx((0, 0, 0, 0), abs=1e-5)

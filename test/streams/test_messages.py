@@ -3,13 +3,7 @@ from itertools import product
 
 import numpy as np
 import pytest
-from wall import (
-    assert_at,
-    floats,
-    measure,
-    outputs,
-    pair,
-)
+from wall import assert_at, floats, measure, outputs, pair
 
 from linstereo_ros.faults import Fault
 from linstereo_ros.io.pictures import Preview, colour_map
@@ -78,3 +72,9 @@ def test_the_preview_spans_the_colours_holds_them_and_has_a_scale():
     assert np.exp(preview.ends) == pytest.approx((2, 3), rel=0.02)
     preview(3 * ramp), preview(np.nan * ramp)
     assert np.exp(preview.ends) == pytest.approx((6, 9), rel=0.02)
+
+
+def test_the_left_image_is_the_matched_one_and_not_the_clouds_colour():
+    grey = pair()[0][..., 0]
+    image = replace(outputs(measure(*pair())), left=grey)["depth/left_image"]
+    assert image.encoding == "mono8" and image.data.tobytes() == grey.tobytes()

@@ -44,3 +44,8 @@ def test_a_lone_first_pair_is_released_by_the_silence_after_it():
 def test_a_camera_that_stopped_is_not_called_a_skew():
     (fault,) = play([(1, 0), *((0, 100 * n) for n in range(9))])[0].losses()
     assert "8 of 10" in str(fault) and "skew" not in str(fault)
+
+
+def test_the_period_outlasts_a_loop():
+    events = [(side, ms + 7 * side) for ms in (100, 200, 300, 100) for side in (0, 1)]
+    assert play(events, approximate_sync=True)[1][-1] == (100, 107)

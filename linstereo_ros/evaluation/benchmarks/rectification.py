@@ -55,7 +55,10 @@ def time_rectification(size: Size, frames: int) -> Row:
         pipeline.prepare(*pair, cameras).measured(disparity, valid)
 
     building = _ms(partial(frame, corrected))
-    turns = [partial(sgbm.as_in_ros, *pair), *(partial(frame, p) for p in (plain, corrected))]
+    turns: list[Callable[[], object]] = [
+        partial(sgbm.as_in_ros, *pair),
+        *(partial(frame, p) for p in (plain, corrected)),
+    ]
     theirs, without, ours = np.median([list(map(_ms, turns)) for _ in range(frames)], 0).tolist()
     return {
         "size": f"{size[0]}x{size[1]}",
