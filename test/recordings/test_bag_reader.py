@@ -1,8 +1,10 @@
 import struct
+import zlib
 
 import bags
 import pytest
 from bags import NAMES, contents, cut, stereo, write, write_logged, write_ros1, write_splits
+from rosbags.rosbag2 import Reader
 from wall import pair
 
 from linstereo_ros.faults import Fault
@@ -98,11 +100,35 @@ def test_a_cut_split_gives_the_pairs_before_the_cut_and_the_next_split(tmp_path,
 
 def test_an_image_whose_last_page_is_cut_is_dropped_not_blackened(tmp_path):
     file = write(tmp_path / "in", stereo(range(3)))
-    file.write_bytes(file.read_bytes()[:-1000])
-    for _ in range(4):
-        numbers, damage = read(file)
-        assert numbers in ([0, 1], [0, 1, 2]) and "shorter" in damage
-        file.write_bytes(file.read_bytes()[:-4096])
+    content, end = file.read_bytes(), bags.noisy(RIGHT, 1).tobytes()[-200:]
+    file.write_bytes(content[: content.index(end)])
+    numbers, damage = read(file)
+    assert numbers == [0] and "shorter" in damage
+
+
+def test_no_cut_inside_a_page_changes_a_message(tmp_path):
+    file = write(tmp_path / "in", stereo(range(12), views=[RIGHT[:20, :20]] * 2))
+    with BagReader(file) as bag:
+        sound, content = set(bag.records(bag.types)), file.read_bytes()
+    for size in range(len(content) - 100, len(content) - 20000, -1300):
+        file.write_bytes(content[:size])
+        with BagReader(file) as bag:
+            assert set() < set(bag.records(bag.types)) < sound and bag.damage
+
+
+def test_a_chunk_that_fails_its_checksum_gives_no_image(tmp_path):
+    file = write(tmp_path / "in", stereo(range(14)), "mcap")
+    with Reader(file) as bag:
+        first = bag.storage.chunks[0]
+    content, at = bytearray(file.read_bytes()), first.chunk_start_offset
+    checksum = zlib.crc32(content[at + 49 : at + first.chunk_length])
+    struct.pack_into("<I", content, at + 33, checksum)
+    file.write_bytes(content)
+    assert read(file) == whole(14)
+    content[content.index(bags.noisy(RIGHT, 1).tobytes())] ^= 1
+    file.write_bytes(content)
+    numbers, damage = read(file)
+    assert numbers == [11, 12, 13] and "checksum" in damage
 
 
 @pytest.mark.parametrize("kind", ["mcap", "db3", "bag"])

@@ -28,6 +28,13 @@ def test_a_pair_is_found_under_the_bags_own_names(left, right, namespace):
     assert found.namespace == namespace
 
 
+@pytest.mark.parametrize("name", ["image_rect", "image_raw"])
+def test_of_raw_and_rectified_images_the_wanted_kind_is_taken(name):
+    bag = types("/left", "/right") | {"/left/image_raw": IMAGE, "/right/image_raw": IMAGE}
+    found = find_topics(bag, ("", ""), ("", ""), name == "image_raw", True)
+    assert found.images == (f"/left/{name}", f"/right/{name}")
+
+
 def test_two_rigs_named_for_their_sides_are_not_mixed():
     bag = types(*(f"/{rig}_rig/{eye}" for rig in ("left", "right") for eye in ("left", "right")))
     with pytest.raises(Fault, match="several"):
