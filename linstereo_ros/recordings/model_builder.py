@@ -17,7 +17,6 @@ from linstereo_ros.recordings.source import Shot, listed
 from linstereo_ros.recordings.tracking import Tracker, View, agrees, moved
 from linstereo_ros.recordings.transforms import Transforms, quaternion
 
-MOST_ERROR = 0.1  # of its range: a less certain depth is not fused
 VOXELS_ACROSS, FINEST = 320, 0.25  # the view, by default; pixels, at the least
 
 
@@ -89,8 +88,8 @@ class ModelBuilder(ExitStack):
         self.callback(self._write_mesh)
 
     def add(self, shot: Shot, views: Views, frame: DepthFrame) -> None:
-        sure = np.isfinite(frame.metres) & ~(frame.error_metres > MOST_ERROR * frame.metres)
-        view = View(as_rgb(views.left), np.where(sure, frame.metres, np.float32(np.nan)), frame.rig)
+        depth = np.where(np.isfinite(frame.metres), frame.metres, np.float32(np.nan))
+        view = View(as_rgb(views.left), depth, frame.rig)
         pose = (
             self._poses.locate(view, views, shot.stamp or 0)
             if self._poses
@@ -130,7 +129,8 @@ class ModelBuilder(ExitStack):
         for why in dict.fromkeys(gap.why for gap in self._gaps):
             gaps = [gap for gap in self._gaps if gap.why == why]
             seen = f"{why} for {sum(gap.pairs for gap in gaps)} pairs, which the model leaves out"
-            cure = "Lower --every, or model the rest by itself with --start" if self._lost else ""
+            cure = "Check the calibration, lower --every, or model the rest with --start"
+            cure = cure if self._lost else ""
             if self._poses:
                 cure = "Check that TF ends in the left optical frame, or leave out --fixed-frame"
             where = listed([str(gap) for gap in gaps], 10)

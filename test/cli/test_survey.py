@@ -238,6 +238,13 @@ def test_a_view_whose_place_is_not_sure_is_named_and_left_out(tmp_path, survey, 
     assert abs(length) < (1e-5 if by == "tf" else 0.05) and np.mean(mesh < 0.04) > 0.9
 
 
+def test_a_model_that_reaches_its_limit_is_written_and_says_so(tmp_path, survey, monkeypatch):
+    require_open3d()
+    monkeypatch.setattr("linstereo_ros.recordings.fusion.MOST_BLOCKS", 10)
+    status, said = survey(write_video(tmp_path / "a.mp4", [BOTH] * 2), "--fuse")
+    assert status == 1 and "ends at frame 1" in said and (tmp_path / "out/fused.ply").exists()
+
+
 def test_a_voxel_size_in_millimetres_is_refused(tmp_path, survey):
     require_open3d()
     status, said = survey(write_video(tmp_path / "a.mp4", [BOTH]), "--fuse", "--voxel-size", 5)
