@@ -36,7 +36,10 @@ setup(
         "onnxruntime>=1.17; platform_machine != 'x86_64' and platform_machine != 'AMD64'",
         "pillow>=9",
         "pyyaml",
-        "rosbags>=0.11,<0.12",
+        "rosbags>=0.11.9,<0.12",  # salvage builds on its storage classes
+        "apsw",
+        "lz4",
+        "backports.zstd; python_version < '3.14'",
         "safetensors>=0.4",
         "tqdm",
     ],
