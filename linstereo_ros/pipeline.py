@@ -80,8 +80,9 @@ class Pipeline:
             self._frozen.check(left, right)
         cameras, raw, notes = self._calibration(cameras, size_of(left))
         raw = raw or rectify or settings.rectify
-        ours, theirs, rig, faults = mounted(cameras, size_of(left), raw, settings)
-        faults += [note for note in notes if note.level != Level.OK]
+        both = (cameras[0], cameras[1]) if cameras else None
+        ours, theirs, rig, found = mounted(both, size_of(left), raw, settings)
+        faults = [*found, *(note for note in notes if note.level != Level.OK)]
         notices = (*(str(note) for note in notes if note.level == Level.OK), assumption(ours))
         if identical and np.ptp(grey(left)) > 0:  # two covered lenses are no wiring mistake
             seen = "The left and right images are identical, so there is no depth"
@@ -96,7 +97,8 @@ class Pipeline:
 
         def with_knock(knock: Knock) -> Views:
             optics = replace(theirs, knock=knock)
-            pair, doubts = (left, remap_of(optics).apply(right)), faults + alignment.knocked(optics)
+            pair = left, remap_of(optics).apply(right)
+            doubts = [*faults, *alignment.knocked(optics)]
             return Views(
                 *pair, rig, settings, frame_id, unmasked, identical, doubts, (ours, optics), notices
             )

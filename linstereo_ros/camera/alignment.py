@@ -1,5 +1,7 @@
 """Checks a pair with sparse features. A network gives a convincing map of a swapped pair."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from linstereo_ros.camera.features import FEWEST_MATCHES, Matches, match_features
@@ -52,17 +54,18 @@ def knock_in(views: Views) -> Knock | None:
     return fit_knock(Matches(ours, theirs), right.searched)
 
 
-def knocked(right: Optics) -> list[Fault]:
+@lru_cache(maxsize=2)
+def knocked(right: Optics) -> tuple[Fault, ...]:
     """The warning that goes with a correction, in the pixels of the images as they come."""
     if not any(right.knock):
-        return []
+        return ()
     view = right.view.resized(*right.size)
     seen = (
         f"The right view is out of line and is being realigned ({right.knock.described(view)}): "
         f"uncorrected, the vertical residual is {right.knock.apart(Knock(), view):.1f} px. "
         "Yaw cannot be seen this way, and would make every depth wrong"
     )
-    return [warning("realigned", seen, "Check a known distance, and calibrate again")]
+    return (warning("realigned", seen, "Check a known distance, and calibrate again"),)
 
 
 def against_the_driver(views: Views, reported: Calibration) -> list[Fault]:

@@ -26,6 +26,10 @@ class Calibration:
     roi: tuple[int, int, int, int] = (0, 0, 0, 0)  # x, y, width, height
     frame_id: str = ""
 
+    def __post_init__(self) -> None:
+        for name in ("p", "k", "d", "r", "binning", "roi"):  # lists could not key a cached remap
+            object.__setattr__(self, name, tuple(getattr(self, name)))
+
     @property
     def image_size(self) -> tuple[int, int]:
         width, height = self.roi[2] or self.width, self.roi[3] or self.height

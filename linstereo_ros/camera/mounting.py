@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import lru_cache
 
 from linstereo_ros.camera.geometry import Calibration, Rig, pinhole, rig_of
 from linstereo_ros.camera.rectification import Optics
@@ -11,12 +12,13 @@ from linstereo_ros.faults import Fault
 from linstereo_ros.settings import PipelineSettings, check_size
 
 
+@lru_cache(maxsize=2)
 def mounted(
     cameras: tuple[Calibration, Calibration] | None,
     size: Size,
     raw: bool,
     settings: PipelineSettings,
-) -> tuple[Optics, Optics, Rig, list[Fault]]:
+) -> tuple[Optics, Optics, Rig, tuple[Fault, ...]]:
     """Without cameras the rig is nominal: good for disparity, and with a baseline of NaN."""
     working = max(round(size[0] * settings.scale), 1), max(round(size[1] * settings.scale), 1)
     try:
@@ -34,7 +36,7 @@ def mounted(
         nominal = Optics(
             pinhole(size, size[0], (size[0] - 1) / 2, (size[1] - 1) / 2), size, working
         )
-        return nominal, nominal, replace(nominal.view, baseline=math.nan), []
+        return nominal, nominal, replace(nominal.view, baseline=math.nan), ()
     rig, doubts = rig_of(*cameras, size, settings.baseline, settings.rescale_camera_info)
     left, right = (
         Optics(camera if camera.usable else cameras[0], size, working, raw, port)
@@ -44,7 +46,7 @@ def mounted(
         port = replace(port, gain=port.widest_gain(left.air))
         left, right = replace(left, port=port), replace(right, port=port)
     rig = rig.resized(*working)
-    return left, right, port.virtual(rig) if port else rig, doubts
+    return left, right, port.virtual(rig) if port else rig, tuple(doubts)
 
 
 def assumption(left: Optics) -> str:

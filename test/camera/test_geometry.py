@@ -66,3 +66,9 @@ def test_the_principal_points_offset_scales_with_the_images():
 def test_two_projections_that_are_no_rectified_pair(f, cy):
     (doubt,) = rig_of(cameras()[0], pinhole(SIZE, f, 80, cy, -10), SIZE)[1]
     assert f"not a rectified pair: fx 100 and {f}, cy 48 and {cy}" in str(doubt)
+
+
+def test_a_calibration_may_be_built_from_lists_and_arrays():
+    left, right = cameras()
+    given = [Calibration(*SIZE, list(left.p)), Calibration(*SIZE, np.array(right.p))]
+    assert_at(measure(*pair(), given).metres)

@@ -123,7 +123,7 @@ def test_running_out_of_memory_costs_one_frame(bench, monkeypatch):
     rig = bench()
     with monkeypatch.context() as patch:
         network = rig.node.pipeline.matcher.runner.network
-        patch.setattr(network, "encode_apart", lambda *_: np.empty(2**60, np.uint8))
+        patch.setattr(network, "encode", lambda *_: np.empty(2**60, np.uint8))
         rig.says(ERROR, ["memory", "lower scale"])
     assert_at(rig.depth())
     rig.recovers()
