@@ -1,5 +1,6 @@
 """From a camera's images to metric depth, or to a fault. Every front end goes through it."""
 
+from collections.abc import Callable, Collection
 from dataclasses import fields, replace
 from pathlib import Path
 
@@ -16,18 +17,25 @@ from linstereo_ros.camera.mask import Mask
 from linstereo_ros.camera.mounting import assumption, mounted
 from linstereo_ros.camera.realignment import Realigner
 from linstereo_ros.camera.rectification import remap_of
-from linstereo_ros.camera.remap import resized, size_of
+from linstereo_ros.camera.remap import Remap, Remapped, View, resized, size_of
 from linstereo_ros.camera.stereo_calibration import StereoCalibration
 from linstereo_ros.camera.views import Views
 from linstereo_ros.common.colour import grey
 from linstereo_ros.faults import Fault, Level, first_line, warning
 from linstereo_ros.io.calibration import read_pair, read_stereo
 from linstereo_ros.io.images import read_image
-from linstereo_ros.matching.matcher import StereoMatcher, StereoResult, require_equal_sizes
+from linstereo_ros.matching.matcher import (
+    EVERYTHING,
+    StereoMatcher,
+    StereoResult,
+    require_equal_sizes,
+)
+from linstereo_ros.model.frame.options import Geometry
 from linstereo_ros.settings import MatcherSettings, PipelineSettings
 
 __all__ = ["Cameras", "Pipeline", "Views", "resized"]
 Cameras = tuple[Calibration, Calibration]
+Measured = tuple[DepthFrame, StereoResult]
 REALIGN_PAIRS = 5  # without `background`, one pair in so many is searched for a knock
 
 
@@ -47,6 +55,7 @@ class Pipeline:
         self.realigner, self._frozen = Realigner(), FrozenViews()
         options = {entry.name: getattr(settings, entry.name) for entry in fields(MatcherSettings)}
         self.matcher = StereoMatcher(background=background, **options)
+        self.remaps_on_device = self.matcher.device != "cpu"
 
     @property
     def has_calibration(self) -> bool:
@@ -93,13 +102,13 @@ class Pipeline:
             faults.append(warning("frame_id", seen, "Set the frame_id parameter"))
         remap = remap_of(ours)
         unmasked = self._mask.unmasked(ours.size, remap) if self._mask else remap.seen
-        left = remap.apply(left)
+        first = self._remapped(left, remap)
 
         def with_knock(knock: Knock) -> Views:
             optics = replace(theirs, knock=knock)
-            pair = left, remap_of(optics).apply(right)
+            pair = first, self._remapped(right, remap_of(optics))
             doubts = [*faults, *alignment.knocked(optics)]
-            return Views(
+            return Views.of(
                 *pair, rig, settings, frame_id, unmasked, identical, doubts, (ours, optics), notices
             )
 
@@ -111,26 +120,32 @@ class Pipeline:
         return views if self.realigner.knock == knock else with_knock(self.realigner.knock)
 
     def measure(self, views: Views) -> tuple[DepthFrame, StereoResult]:
+        return self.start(views)()
+
+    def start(self, views: Views, wanted: Collection[str] = EVERYTHING) -> Callable[[], Measured]:
+        """The device's part of `measure`. What it returns does the rest, on any thread."""
+        rig, settings = views.rig, views.settings
+        plain = Geometry(
+            rig.fx * rig.baseline, rig.shift + rig.offset, settings.min_range, settings.max_range
+        )
+        geometry = plain if views.plain_depth else None
         try:
-            result = self.matcher(*views.shifted(), views.settings)
+            finish = self.matcher.start(*views.shifted(), settings, wanted, geometry)
         except (MemoryError, RuntimeError, cv2.error) as error:
             seen = f"The {self.matcher.backend} back end failed on a frame ({first_line(error)})"
             cure = "If it ran out of memory, lower scale or max_disparity"
             raise Fault("back end", seen, cure) from error
-        frame = DepthFrame(
-            views.rig,
-            views.settings,
-            views.measured(result.disparity, result.valid),
-            views.unshifted(result.confidence),
-            lambda: views.unshifted(result.error),
-        )
-        return frame, result
+        return lambda: _measured(views, finish())
 
     def check(self, views: Views) -> list[Fault]:
         """What sparse features say against a pair: swapped, raw, not rectified, or too near."""
         if self._background and views.settings.realign:
             self._look_for_a_knock(views)
         return alignment.doubts(views)
+
+    def _remapped(self, image: np.ndarray, remap: Remap) -> View:
+        later = self.remaps_on_device and remap.maps is not None
+        return Remapped(image, remap) if later else remap.apply(image)
 
     def _look_for_a_knock(self, views: Views) -> None:
         if views.optics and not views.identical and (knock := alignment.knock_in(views)):
@@ -143,6 +158,18 @@ class Pipeline:
         if self._files is None or given not in (None, self.calibration_files):
             return given, False, []
         return self._files.cameras(size), self._files.is_raw(size), self._files.notices
+
+
+def _measured(views: Views, result: StereoResult) -> Measured:
+    frame = DepthFrame(
+        views.rig,
+        views.settings,
+        views.measured(result.disparity, result.valid),
+        views.unshifted(result.confidence),
+        lambda: views.unshifted(result.error),
+        None if result.metres is None else views.unshifted(result.metres),
+    )
+    return frame, result
 
 
 def _read_files(settings: PipelineSettings) -> StereoCalibration | None:

@@ -5,8 +5,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 import rigs
-from wall import assert_at, cameras, floats, fresh_pipeline, measure, outputs, pair, pipeline
+from wall import FAST, assert_at, cameras, floats, fresh_pipeline, measure, outputs, pair, pipeline
 
+from linstereo_ros import Pipeline, PipelineSettings
+from linstereo_ros.camera.remap import Remapped
+from linstereo_ros.common.colour import grey
 from linstereo_ros.faults import Fault, Level
 from linstereo_ros.io.formats import write_png
 
@@ -74,3 +77,49 @@ def test_the_manuals_example(tmp_path, monkeypatch):
     np.testing.assert_array_equal(names["points"][..., 2], names["depth"])
     expected = 100 * 1.5 / names["frame"].rig.fx
     assert abs(names["length"].metres - expected) < min(names["length"].error, 0.02 * expected)
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+@pytest.mark.parametrize(("offset", "in_grey"), [(0, False), (-12, True), (20, False)])
+def test_remapping_on_the_device_gives_what_the_host_does(device, offset, in_grey):
+    rig = [
+        replace(camera.with_lens(), d=(0.1, 0.0, 0.0, 0.0, 0.0))
+        for camera in cameras((150, 90), offset=offset)
+    ]
+    left, right = pair(8 + max(offset, 0), (150, 90))
+    settings = PipelineSettings(**FAST | {"device": device}, rectify=True, realign=False)
+    results = []
+    for on_device in (True, False):
+        used = Pipeline(settings)
+        used.remaps_on_device = on_device
+        views = used.prepare(left, grey(right) if in_grey else right, rig)
+        frame = used.measure(views)[0]
+        assert isinstance(views.shifted()[0], Remapped) == on_device
+        results.append((views.left, frame.measured))
+    (ours, measured), (theirs, expected) = results
+    np.testing.assert_array_equal(ours, theirs)
+    assert np.isfinite(expected).mean() > 0.5
+    assert (np.isnan(measured) != np.isnan(expected)).mean() < 0.01
+    assert np.nanpercentile(np.abs(measured - expected), 99) < 0.05
+
+
+@pytest.mark.parametrize("offset", [0, 3, -12])
+def test_the_devices_depth_is_the_hosts_and_comes_back_only_if_wanted(offset):
+    views = [
+        np.vstack([a[:32], b[32:64], c[64:]])
+        for a, b, c in zip(*map(pair, (5, 12, 30)), strict=True)
+    ]
+    middle = 10 / (12 - offset)
+    used = pipeline(min_range=0.9 * middle, max_range=1.1 * middle)
+    prepared = used.prepare(*views, cameras(offset=offset))
+    on_device, on_host = (used.start(prepared, wanted)()[0] for wanted in (["metres"], []))
+    assert on_device.dense_metres is not None and on_host.dense_metres is None
+    np.testing.assert_allclose(on_device.metres, on_host.metres, rtol=1e-6)
+    assert all(f(on_host.metres).mean() > 0.15 for f in (np.isneginf, np.isfinite, np.isposinf))
+
+
+def test_a_frame_can_be_finished_after_the_next_has_begun():
+    used = pipeline()
+    first, second = (used.start(used.prepare(*pair(d), cameras())) for d in (8, 20))
+    assert_at(first()[0].metres, 1.25)
+    assert_at(second()[0].metres, 0.5)

@@ -11,8 +11,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from linstereo_ros.backends.frame_input import FrameInput
 from linstereo_ros.backends.sequence import run_stages
 from linstereo_ros.backends.stages import Graph, Stage
+from linstereo_ros.camera.remap import View
 from linstereo_ros.model.frame.options import Geometry, Options, packed
 from linstereo_ros.model.frame.plane_fit import CELL
 from linstereo_ros.model.frame.quality import quality_of
@@ -69,21 +71,20 @@ class Program:
         self, stages: list[Stage], graphs: Mapping[str, Graph], stream: torch.cuda.Stream | None
     ) -> None:
         self.stages, self.graphs, self._stream = stages, graphs, stream
-        self.shape, pinned = stages[0].shape, stream is not None
-        self._images = torch.empty(2, 1, *self.shape.size, 3, dtype=torch.uint8, pin_memory=pinned)
-        self._options = torch.empty(len(Options._fields), pin_memory=pinned)
+        self.shape, self._device = (
+            stages[0].shape,
+            stream.device if stream is not None else torch.device("cpu"),
+        )
+        self._input = FrameInput(self.shape.size, self._device)
+        self._options = torch.empty(len(Options._fields), pin_memory=stream is not None)
         self._downloads: dict[str, Tensor] = {}
 
-    def __call__(self, left: np.ndarray, right: np.ndarray, request: Request) -> Prediction:
+    def __call__(self, left: View, right: View, request: Request) -> Prediction:
         started, (height, width) = time.perf_counter(), left.shape[:2]
-        for buffer, image in zip(self._images.numpy()[:, 0], (left, right), strict=True):
-            buffer[:height, :width] = image
-            buffer[:height, width:] = image[:, -1:]
-            buffer[height:] = buffer[height - 1]
         self._options.numpy()[:] = packed(left.shape, request.settings, request.geometry)
-        filling = time.perf_counter() - started
         with nullcontext() if self._stream is None else torch.cuda.stream(self._stream):
-            results, stage_ms, counts = self._run(request)
+            images, filling = self._input(left, right), time.perf_counter() - started
+            results, stage_ms, counts = self._run(images, request)
         finished, finite = time.perf_counter(), bool(np.isfinite(results.pop("total")).all())
 
         def cropped(name: str) -> np.ndarray:
@@ -100,15 +101,11 @@ class Program:
 
     @torch.no_grad()
     def _run(
-        self, request: Request
+        self, images: Tensor, request: Request
     ) -> tuple[dict[str, np.ndarray], dict[str, float], dict[str, int]]:
         """On a CPU torch copies nothing here: its threads would spin on the runtime's cores."""
         watch, settings = Stopwatch(self._stream), request.settings
-        images, options = self._images, self._options
-        if self._stream is not None:
-            images, options = (
-                x.to(self._stream.device, non_blocking=True) for x in (images, options)
-            )
+        options = self._options.to(self._device, non_blocking=True)
         values = {"left": images[0], "right": images[1], "options": options}
         counts: dict[str, int] = {}
         iterations = (

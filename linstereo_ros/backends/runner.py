@@ -6,7 +6,6 @@ import time
 from contextlib import nullcontext
 from dataclasses import dataclass
 
-import numpy as np
 import torch
 
 from linstereo_ros.backends.builder import HALF_TYPES, Builder, Engine
@@ -15,6 +14,7 @@ from linstereo_ros.backends.memory import prompt_release, release_memory
 from linstereo_ros.backends.program import Prediction, Request
 from linstereo_ros.backends.runtime import Runtime
 from linstereo_ros.backends.stages import Shape
+from linstereo_ros.camera.remap import View
 from linstereo_ros.faults import Fault, first_line, warning
 from linstereo_ros.model import checkpoint
 from linstereo_ros.model.architecture import aligned
@@ -77,7 +77,7 @@ class Runner:
         padded = aligned(size[0]), aligned(size[1])
         return Shape(padded, self.max_disparity, quality_of(settings).scale)
 
-    def __call__(self, left: np.ndarray, right: np.ndarray, request: Request) -> Prediction:
+    def __call__(self, left: View, right: View, request: Request) -> Prediction:
         return self._engine(self.shape_for(left.shape, request.settings)).program(
             left, right, request
         )

@@ -47,7 +47,7 @@ class Whole(Stage):
         list(run_stages(self.stages, {}, values, iterations, self.settings.plane_fit, {}))
         dense, unknown = values["dense"], values["levels"] < 0.5
         if "error" not in values:
-            values["error"] = error_from_confidence(dense, values["confidence"], self.shape.zoom)
+            values["error"] = error_from_confidence(values["confidence"], self.shape.zoom)
         return values | {
             "disparity": values["unfitted"],
             "measured": dense.masked_fill(unknown, np.nan),

@@ -10,7 +10,7 @@ import numpy as np
 from linstereo_ros.camera.geometry import Rig
 from linstereo_ros.settings import PipelineSettings
 
-BAND_ROWS = 24  # so few rows of a cloud stay in the cache while each of their words is written
+BAND_ROWS = 96  # so few rows' coordinates stay in the cache until they are interleaved
 
 
 @dataclass(frozen=True)
@@ -21,10 +21,15 @@ class DepthFrame:
     confidence: np.ndarray
     # Gives the disparity's error bound in pixels, which costs nothing until it is wanted.
     find_error: Callable[[], np.ndarray] | None = field(default=None, repr=False, compare=False)
+    # `metres` at every pixel, known or not, if the device has found that.
+    dense_metres: np.ndarray | None = field(default=None, repr=False, compare=False)
 
     @cached_property
     def metres(self) -> np.ndarray:
         """NaN where unknown, -Inf where too near, +Inf beyond the range."""
+        if self.dense_metres is not None:
+            depth = self.measured * np.float32(0)
+            return np.add(depth, self.dense_metres, out=depth)
         depth = np.float32(self.rig.fx * self.rig.baseline) / self.measured
         if self.settings.max_range:
             depth[depth > self.settings.max_range] = np.inf
@@ -85,12 +90,14 @@ class DepthFrame:
         depth = self._in_range(self.metres)[::step, ::step]
         across = ((np.arange(0, rig.width, step) - rig.cx) / rig.fx).astype(np.float32)
         down = ((np.arange(0, rig.height, step) - rig.cy) / rig.fy).astype(np.float32)[:, None]
+        routes = [0, 0, 1, 1, 2, 2] + ([] if colour is None else [3, self.colour_word])
         for top in range(0, len(depth), BAND_ROWS):
             rows = slice(top, top + BAND_ROWS)
-            band, z = out[rows], depth[rows]
-            band[..., 0], band[..., 1], band[..., 2] = z * across, z * down[rows], z
+            z = np.ascontiguousarray(depth[rows])
+            words = [z * across, z * down[rows], z]
             if colour is not None:
-                band.view("<u4")[..., self.colour_word] = _packed(colour[::step, ::step][rows])
+                words.append(_packed(colour[::step, ::step][rows]).view(np.float32))
+            cv2.mixChannels(words, [out[rows]], routes)
         return out
 
 

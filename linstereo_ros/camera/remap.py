@@ -89,3 +89,31 @@ class Remap:
         """Which pixels the camera sees. None if it is all of them."""
         seen = None if self.maps is None else self.maps[0] >= 0
         return None if seen is None or seen.all() else seen
+
+
+@dataclass(frozen=True, eq=False)
+class Remapped:
+    """An image that a GPU will remap. The host does so too only if it needs the result."""
+
+    image: np.ndarray
+    remap: Remap
+    margins: tuple[int, int] = (0, 0)  # black columns before and after
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        assert self.remap.maps
+        height, width = self.remap.maps[0].shape
+        return height, width + sum(self.margins), *self.image.shape[2:]
+
+    @cached_property
+    def array(self) -> np.ndarray:
+        return widened(self.remap.apply(self.image), *self.margins)
+
+
+View = np.ndarray | Remapped  # uint8, grey or RGB
+
+
+def widened(image: np.ndarray, before: int, after: int) -> np.ndarray:
+    if not (before or after):
+        return image
+    return cv2.copyMakeBorder(image, 0, 0, before, after, cv2.BORDER_CONSTANT)

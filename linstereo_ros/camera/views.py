@@ -1,7 +1,8 @@
 """A pair that is ready for the matcher, and the way from the matcher's result back to the pair."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any, cast
 
 import cv2
 import numpy as np
@@ -10,9 +11,11 @@ from linstereo_ros.camera.features import Matches, match_features
 from linstereo_ros.camera.geometry import Calibration, Rig
 from linstereo_ros.camera.layout import left_part
 from linstereo_ros.camera.rectification import Optics, remap_of
-from linstereo_ros.camera.remap import resized, size_of
+from linstereo_ros.camera.remap import Remapped, View, resized, widened
 from linstereo_ros.faults import Fault
 from linstereo_ros.settings import PipelineSettings
+
+SIDES = ("left", "right")
 
 
 @dataclass(frozen=True)
@@ -34,15 +37,29 @@ class Views:
     def matches(self) -> Matches:
         return match_features(self.left, self.right)
 
-    def shifted(self) -> tuple[np.ndarray, np.ndarray]:
+    @classmethod
+    def of(cls, left: View, right: View, *others: Any) -> "Views":
+        """A view that is still to be remapped becomes an array when it is first read."""
+        views = cls(cast(np.ndarray, left), cast(np.ndarray, right), *others)
+        fields = vars(views)
+        fields["_pending"] = {n: fields.pop(n) for n in SIDES if isinstance(fields[n], Remapped)}
+        return views
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in vars(self).get("_pending", ()):
+            raise AttributeError(name)
+        return vars(self)["_pending"][name].array
+
+    def shifted(self) -> tuple[View, View]:
         """Black margins on opposite sides shift one view against the other, and lose no pixel."""
-        if not (shift := self.rig.shift):
-            return self.left, self.right
-        before, after = max(shift, 0), max(-shift, 0)
-        return (
-            cv2.copyMakeBorder(self.left, 0, 0, before, after, cv2.BORDER_CONSTANT),
-            cv2.copyMakeBorder(self.right, 0, 0, after, before, cv2.BORDER_CONSTANT),
-        )
+
+        def view(side: str, *margins: int) -> View:
+            if pending := vars(self).get("_pending", {}).get(side):
+                return replace(pending, margins=margins)
+            return widened(getattr(self, side), *margins)
+
+        before, after = max(self.rig.shift, 0), max(-self.rig.shift, 0)
+        return view("left", before, after), view("right", after, before)
 
     def unshifted(self, result: np.ndarray) -> np.ndarray:
         """The part of a matcher's result that lies over the left view."""
@@ -59,10 +76,16 @@ class Views:
             valid &= self.unmasked
         return cv2.copyTo(disparity, valid.view(np.uint8), np.full_like(disparity, np.nan))
 
+    @property
+    def plain_depth(self) -> bool:
+        """Whether depth is f t over the matcher's disparity less a constant."""
+        port = self.optics and self.optics[0].port
+        return not (port and (port.distance or port.thickness))
+
     def like_left(self, image: np.ndarray) -> np.ndarray:
         """Another image from the left camera, such as its colour one, over `left`."""
         if self.optics is None:
-            return resized(image, size_of(self.left))
+            return resized(image, (self.rig.width, self.rig.height))
         part = left_part(image, self.optics[0].size, self.settings.layout)
         return remap_of(self.optics[0]).apply(image if part is None else part)
 

@@ -13,7 +13,7 @@ from linstereo_ros.evaluation.benchmarks.common import machine
 from linstereo_ros.settings import Backend, MatcherSettings
 
 SIZES = [(320, 240), (640, 480), (1280, 720), (2048, 1536)]
-PARTS = ("matchers", "node", "soak", "updaters", "rectification")
+PARTS = ("matchers", "node", "soak", "updaters", "rectification", "host")
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -22,7 +22,7 @@ def configure(parser: ArgumentParser) -> None:
         "--parts",
         nargs="+",
         choices=PARTS,
-        help="default: matchers, rectification and, with ROS, node",
+        help="default: matchers, rectification and, with ROS, node and host",
     )
     add("--sizes", nargs="+", type=image_size, metavar="WxH", help="default: 320x240 to 2048x1536")
     add("--backends", nargs="+", choices=get_args(Backend), help="default: all that are installed")
@@ -35,7 +35,11 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     options = given_settings(args, MatcherSettings)
     settings = from_mapping(MatcherSettings, options | {"iterations": max(args.steps)})
-    parts = args.parts or ["matchers", "rectification", *["node"] * bool(find_spec("rclpy"))]
+    parts = args.parts or [
+        "matchers",
+        "rectification",
+        *["node", "host"] * bool(find_spec("rclpy")),
+    ]
     for_node = options | {"iterations": args.steps[0], "backend": (args.backends or ["auto"])[0]}
     with saying("Loading torch"):
         print(machine(), flush=True)
@@ -66,6 +70,12 @@ def run(args: Namespace) -> None:
         print(
             f"\nThe node, from publishing to receiving disparity, depth and cloud\n\n{table(rows)}"
         )
+    if "host" in parts:
+        from linstereo_ros.evaluation.benchmarks.node import host_ceiling
+
+        with saying("Running the node around a stand-in for the network"):
+            rows = [host_ceiling(size, args.frames / 2) for size in args.sizes or SIZES[1:2]]
+        print(f"\nThe host's ceiling, not a GPU's: the network is a wait of 10 ms\n\n{table(rows)}")
     if "soak" in parts:
         from linstereo_ros.evaluation.benchmarks.node import soak
 

@@ -103,7 +103,7 @@ def run(args: Namespace) -> None:
         for (title, who), first in scored[0].items():
             means = {key: _mean([scores[title, who][key] for scores in scored]) for key in first}
             tables[title].append({"set": name, "matcher": who, **means})
-    quality = matcher.settings.quality
+    quality: str = matcher.settings.quality
     quality += f", T={matcher.settings.iterations}" * (quality == "balanced")
     print(f"Means over pairs, {quality}, {matcher.backend} ({matcher.device})")
     for title, rows in tables.items():

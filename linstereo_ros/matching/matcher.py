@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -11,7 +11,8 @@ import numpy as np
 
 from linstereo_ros.backends.program import Prediction, Request
 from linstereo_ros.backends.runner import Runner
-from linstereo_ros.common.colour import as_rgb, grey
+from linstereo_ros.camera.remap import Remapped, View
+from linstereo_ros.common.colour import grey
 from linstereo_ros.common.mappings import from_mapping
 from linstereo_ros.faults import Fault
 from linstereo_ros.matching.blanks import UNSURE
@@ -20,6 +21,8 @@ from linstereo_ros.matching.planes import continue_walls
 from linstereo_ros.model.frame.error_bound import error_from_confidence
 from linstereo_ros.model.frame.options import Geometry
 from linstereo_ros.settings import MatcherSettings, check_size
+
+EVERYTHING = ("guesses", "confidence", "error", "metres")
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,7 @@ class StereoResult:
     def error(self) -> np.ndarray:
         """float32 HxW: the error in pixels that nine valid pixels in ten stay within."""
         if self.learned_error is None:
-            return error_from_confidence(self.disparity, self.confidence, self.zoom)
+            return error_from_confidence(self.confidence, self.zoom)
         return self.learned_error
 
 
@@ -85,28 +88,27 @@ class StereoMatcher:
 
     def start(
         self,
-        left: np.ndarray,
-        right: np.ndarray,
+        left: View,
+        right: View,
         settings: MatcherSettings | None = None,
-        wanted: Collection[str] = ("guesses", "error"),
+        wanted: Collection[str] = EVERYTHING,
         geometry: Geometry | None = None,
     ) -> Callable[[], StereoResult]:
         """Does the device's part. What it returns does the host's, on any thread.
 
-        Without `wanted`'s "guesses", the disparity is good only where it is valid. A model with
-        an output for it gives "error" only if that is wanted. A geometry adds `metres`.
+        What is not `wanted` may stay on the device: "confidence", "error", and "metres", which
+        needs a geometry. Without "guesses", the disparity is good only where it is valid.
         """
         settings = settings or self.settings
         left, right = _checked(left, "left image"), _checked(right, "right image")
         require_equal_sizes(left, right)
-        if left.ndim != right.ndim:  # colour in one view has nothing to match in the other
-            left, right = grey(left), grey(right)
+        if left.shape != right.shape:  # colour in one view has nothing to match in the other
+            left, right = _grey(left), _grey(right)
         first = self.runner.network.architecture.generation == 1
-        extras = ["confidence", *["error"] * ("error" in wanted), *["metres"] * bool(geometry)]
-        extras += ["plane_cells"] * (first and "guesses" in wanted)
-        found = self.runner(
-            as_rgb(left), as_rgb(right), Request(settings, extras, geometry or Geometry())
-        )
+        extras = {"confidence", "error", *["metres"] * bool(geometry)}.intersection(wanted)
+        if first:
+            extras |= {"confidence", *["plane_cells"] * ("guesses" in wanted)}
+        found = self.runner(left, right, Request(settings, extras, geometry or Geometry()))
         if not found.finite:
             seen = f"The {self.backend} back end returned values that are not finite"
             raise Fault("back end", seen, "Set precision to fp32")
@@ -120,7 +122,7 @@ def _finished(
 ) -> StereoResult:
     """A model of the `first` generation gets the rules that it was released with."""
     started, disparity, extras = time.perf_counter(), found.disparity, found.extras
-    confidence = extras["confidence"]
+    confidence = extras.get("confidence", np.zeros((0, 0), np.float32))
     valid = in_large_regions(found.levels, confidence if first else None, settings)
     if "plane_cells" in extras:
         continue_walls(extras["plane_cells"], disparity, (confidence < UNSURE) & ~valid)
@@ -131,7 +133,7 @@ def _finished(
     )
 
 
-def require_equal_sizes(left: np.ndarray, right: np.ndarray) -> None:
+def require_equal_sizes(left: View, right: View) -> None:
     if left.shape[:2] != right.shape[:2]:
         sizes = [f"{image.shape[1]}x{image.shape[0]}" for image in (left, right)]
         seen = f"The images differ in size: the left is {sizes[0]} and the right {sizes[1]}"
@@ -145,7 +147,13 @@ def _plain(value: Any) -> Any:
     return str(value) if isinstance(value, os.PathLike) or hasattr(value, "type") else value
 
 
-def _checked(image: np.ndarray, name: str) -> np.ndarray:
+def _grey(view: View) -> View:
+    return replace(view, image=grey(view.image)) if isinstance(view, Remapped) else grey(view)
+
+
+def _checked(image: View, name: str) -> View:
+    if isinstance(image, Remapped):
+        return replace(image, image=np.asarray(_checked(image.image, name)))
     image = np.asarray(image)
     if image.dtype != np.uint8 or image.ndim < 2 or image.shape[2:] not in ((), (1,), (3,)):
         seen = f"The {name} is {image.dtype} with shape {image.shape}"

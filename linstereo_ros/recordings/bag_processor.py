@@ -4,6 +4,7 @@ import posixpath
 from collections.abc import Sequence
 
 from linstereo_ros.faults import Fault
+from linstereo_ros.io.pictures import Preview
 from linstereo_ros.pipeline import Pipeline
 from linstereo_ros.recordings.bag_pairs import BagPairs
 from linstereo_ros.recordings.bag_reader import TF, BagReader, Record
@@ -31,6 +32,7 @@ class BagProcessor:
         self.pairs = BagPairs(source, topics.images, infos, pipeline.settings)
         self.stream = Stream(pipeline, board, rectify, topics.images[0])
         self.pairer, self.faults, self.written = self.pairs.pairer, self.stream.lost, 0
+        self._preview = Preview()
         self.wanted = self.pairs.wanted | {t for t, kind in source.types.items() if kind == TF}
 
     def add(self, record: Record, target: BagWriter) -> None:
@@ -44,7 +46,7 @@ class BagProcessor:
                 return
             views, frame = self.stream.measure(shot)
             header = header_message(make, shot.stamp or 0, views.frame_id)
-            outputs = Outputs(make, header, frame, lambda: views.left)
+            outputs = Outputs(make, header, frame, lambda: views.left, preview=self._preview)
             messages = {
                 posixpath.join(self._topics.namespace, t): outputs[t] for t in self._outputs
             }

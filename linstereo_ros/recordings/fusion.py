@@ -79,6 +79,7 @@ class Volume:
         lines += [f"property uchar {channel}" for channel in ("red", "green", "blue")]
         lines += [f"element face {len(faces)}", "property list uchar int vertex_indices"]
         write_atomically(
-            path, b"".join(["\n".join([*lines, "end_header\n"]).encode(), vertices, faces])
+            path,
+            b"".join(["\n".join([*lines, "end_header\n"]).encode(), vertices.data, faces.data]),
         )
         return len(faces)

@@ -80,8 +80,8 @@ class Stream:
         return views, frame
 
     def _prepare(self, shot: Shot, stamp: int | None) -> Views:
-        how = shot.cameras, shot.frame_id, self._rectify, stamp
-        return self.pipeline.prepare(*shot.images(), *how)
+        left, right = shot.images()
+        return self.pipeline.prepare(left, right, shot.cameras, shot.frame_id, self._rectify, stamp)
 
     def summary(self, lost: Counter[str], sound: bool) -> str:
         """The counts to add to a line. Never "0 faults", unless all is `sound`."""

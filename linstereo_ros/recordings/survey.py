@@ -79,8 +79,8 @@ class SurveyFolder(ExitStack):
         self._video.add(image, values, shot.name)
         known = values[::4, ::4][np.isfinite(values[::4, ::4])]
         self._known += known.size
-        self._off_scale += np.count_nonzero((known < self.scale.low) | (known > self.scale.high))
-        self._too_far += np.count_nonzero(known > 65.535) * self.scale.metric
+        self._off_scale += int(((known < self.scale.low) | (known > self.scale.high)).sum())
+        self._too_far += int((known > 65.535).sum()) * self.scale.metric
 
     def faults(self) -> list[Fault]:
         faults, known = [], max(self._known, 1)

@@ -1,4 +1,4 @@
-"""The `linstereo` node: wires the subscriptions, the inference thread and the publishers."""
+"""The `linstereo` node: wires the subscriptions, the worker and the publishers."""
 
 import time
 from typing import Any
@@ -29,7 +29,7 @@ class StereoNode(Node):
             "Model {model} on {backend} ({device}, {precision}). ".format(**matcher.description)
             + f"ROS helper libraries in use: {libraries}"
         )
-        self._worker = Worker(lambda pair: self._processor(pair), self._reason_to_hold)
+        self._worker = Worker(lambda pair: self._processor.start(pair), self._reason_to_hold)
         self._inputs = Inputs(
             self, self.settings, self.pipeline.calibration_files, self._worker.offer
         )
@@ -58,7 +58,7 @@ class StereoNode(Node):
             self.get_logger().info(text)
 
     def stop(self, seconds: float = 1.0) -> bool:
-        """Ends the inference thread. False if a frame is still running after that long."""
+        """Ends the worker's threads. False if a frame is still running after that long."""
         stopped = self._worker.stop(seconds)
         if stopped:
             self._processor.close()

@@ -122,14 +122,16 @@ class Probe(Node):
 
 
 @contextmanager
-def running_node(settings: Mapping[str, object], topics: Collection[str]) -> Iterator[Probe]:
+def running_node(
+    settings: Mapping[str, object], topics: Collection[str], module: str = "linstereo_ros"
+) -> Iterator[Probe]:
     """The real node in a process of its own, and a probe that is connected to it."""
     os.environ.update(local_environment())
     namespace = f"/linstereo_{os.getpid()}"
     command = [
         sys.executable,
         "-m",
-        "linstereo_ros",
+        module,
         "node",
         "--ros-args",
         "-r",

@@ -65,7 +65,6 @@ class Pairer:
         self._stamps: list[deque[int]] = [deque(maxlen=40) for _ in SIDES]
         self._unpaired = [0, 0]  # frames since the last pair
         self._repeats = [0, 0]  # frames in a row with the stamp of the one before
-        self._near_misses: deque[int] = deque(maxlen=200)  # right - left, in ns
         self._last_period: int | None = None  # from before the stamps last jumped back
         self.pairs = self.orphans = 0
         self._restart()
@@ -91,7 +90,6 @@ class Pairer:
         self._unpaired[side] += 1
         partner = self._synchroniser.add(side, frame, self.tolerance)
         if partner is None:
-            self._note_near_miss(side, frame)
             self._waiting[side].append(frame)
             self._orphan(side, len(self._waiting[side]) - self._settings.queue_size)
             return None
@@ -123,11 +121,6 @@ class Pairer:
         self.pairs, self._unpaired, self._waiting = self.pairs + 1, [0, 0], [[], []]
         self._restart()
         return left, right
-
-    def _note_near_miss(self, side: int, frame: Frame) -> None:
-        gaps = [frame.stamp - other.stamp for other in self._waiting[1 - side]]
-        if gaps and 2 * abs(gap := min(gaps, key=abs)) < (self.period or 0):
-            self._near_misses.append(gap if side else -gap)
 
     def _orphan(self, side: int, count: int) -> None:
         if count > 0:
@@ -176,17 +169,6 @@ class Pairer:
         if min(self._unpaired) >= 3:
             faults.append(self._why("No images are paired", self.skew))
         return faults
-
-    def losses(self) -> list[Fault]:
-        """After the last frame: why most found no partner, if that is so."""
-        lost, total = self.orphans + self.waiting, self.orphans + self.waiting + 2 * self.pairs
-        if 2 * lost <= total:
-            return []
-        seen = f"{lost} of {total} images found no partner"
-        if not (self._near_misses or (all(self._stamps) and not self.pairs)):
-            return [Fault("synchronisation", seen, "Check that both cameras ran, at one rate")]
-        misses = self._near_misses
-        return [self._why(seen, median(misses) / 1e9 if misses else self.skew)]
 
     def _why(self, what: str, skew: float) -> Fault:
         seen = f"{what}: the stamp skew (right - left) is {1e3 * skew:.4g} ms"

@@ -20,3 +20,16 @@ def test_the_table_has_a_row_for_each_contender(capsys):
     added, theirs, ratio = map(float, rows[3][2:5])
     assert added > 0 and ratio == pytest.approx(added / theirs, rel=0.2)
     assert rows[4][2] == "512" and all(float(ms) > 0 for ms in rows[4][3:6])
+
+
+def test_the_hosts_share_and_its_ceiling_are_timed_over_dds(capsys):
+    words = "benchmark --parts node host --sizes 128x64 --frames 2 --backends torch"
+    assert main(words.split()) == 0
+    text = capsys.readouterr().out
+    lines = [
+        [cell.strip() for cell in line.split("|")] for line in text.splitlines() if "|" in line
+    ]
+    node, host = (dict(zip(lines[n], lines[n + 2], strict=True)) for n in (0, 3))
+    assert float(node["host / SGBM"]) > 0 and "not a GPU's" in text
+    assert 0 < float(host["clouds received Hz"]) <= float(host["sent Hz"]) <= 60
+    assert float(host["median age ms"]) > 10

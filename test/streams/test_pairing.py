@@ -25,25 +25,11 @@ def test_100_hz_never_pairs_neighbours_even_at_first(skew, lost, tolerance):
     assert [right - left for left, right in pairs] == [skew] * (10 - len(lost))
 
 
-@pytest.mark.parametrize("exact", [0, 10, 19])
-@pytest.mark.parametrize("queue_size", [5, 100])
-def test_afterwards_it_says_that_a_skew_orphaned_most(exact, queue_size):
-    events = [(s, 100 * n + 7 * s * (n != exact)) for n in range(20) for s in (0, 1)]
-    (fault,) = play(events, queue_size=queue_size)[0].losses()
-    assert "38 of 40" in str(fault) and "is 7 ms. Set approximate_sync" in str(fault)
-    assert play(events[1:], approximate_sync=True)[0].losses() == []
-
-
 def test_a_lone_first_pair_is_released_by_the_silence_after_it():
     pairer, pairs = play([(0, 100), (1, 107)], approximate_sync=True)
     assert not pairs and not pairer.after_a_silence(0.01)
     assert pairer.after_a_silence(0.02) and (pairer.pairs, pairer.waiting) == (1, 0)
     assert not play([(0, 100), (1, 133)], approximate_sync=True)[0].after_a_silence(5)
-
-
-def test_a_camera_that_stopped_is_not_called_a_skew():
-    (fault,) = play([(1, 0), *((0, 100 * n) for n in range(9))])[0].losses()
-    assert "8 of 10" in str(fault) and "skew" not in str(fault)
 
 
 def test_the_period_outlasts_a_loop():

@@ -8,13 +8,15 @@ import numpy as np
 from tqdm import tqdm
 
 from linstereo_ros.camera.geometry import Calibration, pinhole
+from linstereo_ros.evaluation import sgbm
 from linstereo_ros.evaluation.benchmarks.common import Row, megabytes, scene, spread
 from linstereo_ros.faults import Fault
 from linstereo_ros.ros.probe import TIMING, running_node, values_of
 
 TOPICS = ("disparity", "depth/image_rect", "points2", TIMING)
 STAGES = ("backbone", "volumes", "prior", "refine", "upsample", "mask")
-SOAK_RATE = 30
+HOST_PARTS = ("decoding", "mask", "postprocessing", "publishing")
+SOAK_RATE, CAMERA_RATE = 30, 60
 FAULT_EVERY = 150  # frames
 FAULT_FRAMES = 12
 
@@ -28,7 +30,7 @@ def _matcher_ms(timing: Mapping[str, str]) -> float:
 
 
 def time_node(size: tuple[int, int], frames: int, options: Mapping[str, Any]) -> Row:
-    pair, cameras, trips, timings = scene(size), _cameras(size), [], []
+    pair, cameras, trips, timings, theirs = scene(size), _cameras(size), [], [], []
     with running_node(options, TOPICS) as probe:
         probe.warm_up(lambda: probe.inputs(*pair, cameras))
         for _ in range(frames):
@@ -37,18 +39,59 @@ def time_node(size: tuple[int, int], frames: int, options: Mapping[str, Any]) ->
                 trips.append(1e3 * (time.perf_counter() - started))
                 timings.append(values_of(outputs[TIMING].status[0]))
             probe.wait(0.05)
+            started = time.perf_counter()
+            sgbm.as_in_ros(*pair)
+            theirs.append(1e3 * (time.perf_counter() - started))
         assert probe.child
         peak = megabytes(probe.child.pid, "VmHWM")
     if not timings:
         raise Fault("node", "The node stopped answering", "See its log above")
+    host = np.array([[float(timing[f"{part}_ms"]) for part in HOST_PARTS] for timing in timings])
     return {
         "size": f"{size[0]}x{size[1]}",
         "back end": timings[-1]["backend"],
         **spread(trips),
         "matcher ms": float(np.median([_matcher_ms(t) for t in timings])),
         "node adds ms": float(np.median([float(t["total_ms"]) - _matcher_ms(t) for t in timings])),
+        **dict(zip(HOST_PARTS, np.median(host, 0).tolist(), strict=True)),
+        "SGBM ms": float(np.median(theirs)),
+        "host / SGBM": float(np.median(host.sum(1)) / np.median(theirs)),
         "lost": frames - len(trips),
         "peak MB": peak,
+    }
+
+
+def host_ceiling(size: tuple[int, int], seconds: float) -> Row:
+    """A 60 Hz camera, and a listener to depth and a decimated cloud, around the stand-in."""
+    pair, cameras, ages, clouds = scene(size), _cameras(size), [], []
+    options = {"backend": "torch", "device": "cpu", "cloud_decimation": 2}
+
+    def note(topic: str, message: Any) -> None:
+        if topic == TIMING:
+            ages.append(float(values_of(message.status[0])["age_ms"]))
+        elif topic == "points2":
+            clouds.append(time.monotonic())
+
+    with running_node(options, TOPICS[1:], f"{__package__}.stand_in") as probe:
+        probe.warm_up(lambda: probe.inputs(*pair, cameras))
+        inputs, count = probe.inputs(*pair, cameras), max(round(seconds * CAMERA_RATE), 2)
+        probe.listener, started = note, time.monotonic()
+        for frame in range(count):
+            stamp = probe.get_clock().now().to_msg()
+            for message in inputs.values():
+                message.header.stamp = stamp
+            probe.send(inputs)
+            probe.wait(max(started + (frame + 1) / CAMERA_RATE - time.monotonic(), 0.001))
+        elapsed = time.monotonic() - started
+        probe.wait(0.5)
+    if not ages:
+        raise Fault("node", "The node stopped answering", "See its log above")
+    return {
+        "size": f"{size[0]}x{size[1]}",
+        "sent Hz": count / elapsed,
+        "clouds received Hz": len(clouds) / elapsed,
+        "median age ms": float(np.median(ages)),
+        "p95 age ms": float(np.percentile(ages, 95)),
     }
 
 

@@ -10,9 +10,10 @@ import numpy as np
 from torch import Tensor
 
 Map = TypeVar("Map", np.ndarray, Tensor)
-WHEN_SURE, PER_DOUBT, PER_PIXEL = 0.13, 11.0, 0.045
+WHEN_SURE, LINEAR, SQUARE = 0.27, 21.0, 14.0
 
 
-def error_from_confidence(disparity: Map, confidence: Map, zoom: float = 1.0) -> Map:
+def error_from_confidence(confidence: Map, zoom: float = 1.0) -> Map:
     """In pixels. `zoom` is the scale at which the network saw the images."""
-    return (WHEN_SURE + PER_DOUBT * (1 - confidence)) * (1 / zoom + PER_PIXEL * disparity)
+    doubt = 1 - confidence
+    return (WHEN_SURE + doubt * (LINEAR + SQUARE * doubt)) / zoom
