@@ -167,8 +167,9 @@ def _measured(views: Views, result: StereoResult) -> Measured:
         views.measured(result.disparity, result.valid),
         views.unshifted(result.confidence),
         lambda: views.unshifted(result.error),
-        None if result.metres is None else views.unshifted(result.metres),
     )
+    if result.metres is not None:
+        frame.take_metres(views.unshifted(result.metres))
     return frame, result
 
 

@@ -112,8 +112,8 @@ def test_the_devices_depth_is_the_hosts_and_comes_back_only_if_wanted(offset):
     middle = 10 / (12 - offset)
     used = pipeline(min_range=0.9 * middle, max_range=1.1 * middle)
     prepared = used.prepare(*views, cameras(offset=offset))
-    on_device, on_host = (used.start(prepared, wanted)()[0] for wanted in (["metres"], []))
-    assert on_device.dense_metres is not None and on_host.dense_metres is None
+    (on_device, sent), (on_host, kept) = (used.start(prepared, w)() for w in (["metres"], []))
+    assert sent.metres is not None and kept.metres is None
     np.testing.assert_allclose(on_device.metres, on_host.metres, rtol=1e-6)
     assert all(f(on_host.metres).mean() > 0.15 for f in (np.isneginf, np.isfinite, np.isposinf))
 

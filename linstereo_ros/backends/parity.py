@@ -10,7 +10,8 @@ from linstereo_ros.faults import Fault
 from linstereo_ros.settings import MatcherSettings
 
 LAYERS = 6
-MOST_DIFFERENT = 0.12  # share of pixels; rounding alone flips some where the scene is ambiguous
+MOST_DIFFERENT = 0.1  # share of pixels; rounding alone flips a few
+MOST_AMBIGUOUS = 0.25  # where occluded ones count too, or a layer's few
 FEWEST_PIXELS = 100  # for a share of them to mean something
 
 
@@ -56,24 +57,28 @@ class Parity:
         ours, theirs = self._trial(program, self._request), self._expected
         miss, kept = np.abs(ours.disparity - theirs.disparity), theirs.levels > 0
         agree = miss < 0.5 + 0.02 * theirs.disparity  # false for NaN
-        comparisons = {
-            "the disparities": agree,
-            "the mask": kept == (ours.levels > 0),
-            **{f"layer {n}": agree[kept & (self._layers == n)] for n in range(LAYERS)},
-        }
+        checks = [("the kept disparities", agree[kept], MOST_DIFFERENT)]
+        decided = np.abs(theirs.extras["confidence"] - MatcherSettings.confidence_threshold) > 0.2
+        checks += [("the mask", (kept == (ours.levels > 0))[decided], MOST_DIFFERENT)]
         for name, expected in theirs.extras.items():
             tolerance = {"confidence": 0.2, "error": 0.3 * expected}.get(name, 0.05 * expected)
             close = np.abs(ours.extras[name] - expected) < tolerance
-            comparisons[f"the {name}"] = close if name == "confidence" else close[kept]
+            checks += [
+                (f"the {name}", close if name == "confidence" else close[kept], MOST_DIFFERENT)
+            ]
+        checks += [("all disparities", agree, MOST_AMBIGUOUS)]
+        for layer in range(LAYERS):
+            checks += [(f"layer {layer}", agree[kept & (self._layers == layer)], MOST_AMBIGUOUS)]
         # Refining moves few pixels far, so those are asked which of the two results they took.
         moved = np.abs(theirs.disparity - self._unrefined) > 1
-        refined = (miss < np.abs(ours.disparity - self._unrefined))[moved]
-        shares = {what: 1 - x.mean() for what, x in comparisons.items() if x.size >= FEWEST_PIXELS}
-        faulty = [
-            f"{share:.0%} of {what}" for what, share in shares.items() if share > MOST_DIFFERENT
+        checks += [
+            ("the refined pixels", (miss < abs(ours.disparity - self._unrefined))[moved], 0.5)
         ]
-        if refined.size >= FEWEST_PIXELS and refined.mean() < 0.5:
-            faulty.append("the refinement")
+        faulty = [
+            f"{1 - same.mean():.0%} of {what}"
+            for what, same, most in checks
+            if same.size >= FEWEST_PIXELS and 1 - same.mean() > most
+        ]
         if faulty or not ours.finite:
             where = faulty[0] if faulty else "values that are not finite"
             raise Fault("back end", f"It failed the parity check, differing from torch in {where}")

@@ -21,21 +21,20 @@ class DepthFrame:
     confidence: np.ndarray
     # Gives the disparity's error bound in pixels, which costs nothing until it is wanted.
     find_error: Callable[[], np.ndarray] | None = field(default=None, repr=False, compare=False)
-    # `metres` at every pixel, known or not, if the device has found that.
-    dense_metres: np.ndarray | None = field(default=None, repr=False, compare=False)
 
     @cached_property
     def metres(self) -> np.ndarray:
         """NaN where unknown, -Inf where too near, +Inf beyond the range."""
-        if self.dense_metres is not None:
-            depth = self.measured * np.float32(0)
-            return np.add(depth, self.dense_metres, out=depth)
         depth = np.float32(self.rig.fx * self.rig.baseline) / self.measured
         if self.settings.max_range:
             depth[depth > self.settings.max_range] = np.inf
         if self.settings.min_range:
             depth[depth < self.settings.min_range] = -np.inf
         return depth
+
+    def take_metres(self, dense: np.ndarray) -> None:
+        """Fills `metres` from a device's depth at every pixel, known or not."""
+        vars(self)["metres"] = 0 * self.measured + dense
 
     @cached_property
     def error_metres(self) -> np.ndarray:

@@ -115,6 +115,7 @@ class Probe(Node):
             self.wait(0.5)
             model = self.status.pop("model", None)
             if answered and model and "being built" not in model.message:
+                self.status["model"] = model
                 self.exchange(inputs(), 20)  # so that none is left in the node
                 return
             answered = answered or bool(model and all(self.received[t] for t in self._topics))

@@ -9,7 +9,7 @@ import torch
 from wall import pair
 
 from linstereo_ros.backends.export import to_onnx
-from linstereo_ros.backends.stages import Backbone
+from linstereo_ros.backends.stages import Backbone, Shape
 from linstereo_ros.backends.tensorrt_runtime import build_engine
 from linstereo_ros.datasets.motorcycle import motorcycle
 from linstereo_ros.faults import Fault
@@ -51,7 +51,7 @@ def test_our_monocular_depth_is_da3s_own(network, da3_folder):
         lambda _, given, out: seen.append(out[0])
     )
     with torch.no_grad():
-        ours = network.encode(*tensors(*pair())).monocular
+        ours = network.encode(*tensors(*pair()))[0].monocular
         theirs = whole["head"](seen[0], 84, 140, patch_start_idx=0)["depth"][:, :1]
     hook.remove()
     assert len(seen) == 1
@@ -81,7 +81,8 @@ def test_loading_is_strict_and_a_failure_says_what_to_do(da3_folder, tmp_path, m
 
 
 def test_the_backbones_export_matches_torch_and_builds_as_an_engine(network):
-    stage, images = Backbone(network, 64, None), tensors(*pair())
+    shape = Shape((96, 160), 64)
+    stage, images = Backbone(network, shape, None), [*tensors(*pair()), torch.eye(3, 4)]
     graph = to_onnx(stage, [torch.zeros_like(image) for image in images])
     feed = {name: image.numpy() for name, image in zip(stage.inputs, images, strict=True)}
     with torch.no_grad():
@@ -89,4 +90,4 @@ def test_the_backbones_export_matches_torch_and_builds_as_an_engine(network):
             onnxruntime.InferenceSession(graph).run(None, feed), stage(*images), strict=True
         ):
             np.testing.assert_allclose(ours, theirs, atol=2e-3)
-    assert len(build_engine(to_onnx(Backbone(network, 64, torch.float16), images))) > 10**7
+    assert len(build_engine(to_onnx(Backbone(network, shape, torch.float16), images))) > 10**7

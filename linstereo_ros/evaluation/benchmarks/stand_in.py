@@ -3,7 +3,9 @@
 The first frame is really matched, and each later one gets a copy of that result.
 """
 
+import signal
 import sys
+import threading
 import time
 from dataclasses import replace
 from typing import Any
@@ -12,8 +14,8 @@ from linstereo_ros.backends.frame_input import FrameInput
 from linstereo_ros.backends.program import Prediction, Request
 from linstereo_ros.backends.runner import Runner
 from linstereo_ros.camera.remap import View
-from linstereo_ros.cli import main
 from linstereo_ros.matching import matcher
+from linstereo_ros.ros.main import spin
 
 WAIT_SECONDS = 0.010
 
@@ -41,4 +43,6 @@ class StandIn(Runner):
 
 if __name__ == "__main__":
     matcher.Runner = StandIn  # type: ignore[misc]
-    sys.exit(main())
+    stop = threading.Event()
+    signal.signal(signal.SIGINT, lambda *_: stop.set())
+    spin(sys.argv[2:], stop)  # what follows the verb `node`
