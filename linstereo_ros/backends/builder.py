@@ -8,6 +8,7 @@ import torch
 
 from linstereo_ros.backends.export import with_examples
 from linstereo_ros.backends.memory import release_memory
+from linstereo_ros.backends.opencv_stages import opencv_graph
 from linstereo_ros.backends.parity import Parity
 from linstereo_ros.backends.program import Program
 from linstereo_ros.backends.runtime import Job, Runtime
@@ -34,11 +35,15 @@ class Builder:
 
     def eager(self, shape: Shape) -> Engine:
         """Plain torch in FP32, which is ready at once."""
-        return Engine(Program(stages_of(self.network, shape, None), {}, self._stream))
+        stages = stages_of(self.network, shape, None)
+        graphs = {
+            s.name: graph for s in stages if self._stream is None and (graph := opencv_graph(s))
+        }
+        return Engine(Program(stages, graphs, self._stream))
 
     def build(self, shape: Shape, runtime: Runtime, precision: str) -> Engine:
         """One that fails is built once more, without the cache."""
-        parity = Parity(self.eager(shape).program)
+        parity = Parity(Program(stages_of(self.network, shape, None), {}, self._stream))
         try:
             return self._compile(shape, runtime, precision, parity, rebuild=False)
         except Exception as error:  # each runtime has its own exception types

@@ -12,6 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from linstereo_ros.backends.opencv_stages import opencv_graph
 from linstereo_ros.backends.runtime import Job, Runtime
 from linstereo_ros.backends.stages import Graph
 
@@ -30,8 +31,18 @@ def _openvino_and_core() -> tuple[ModuleType, Any]:
     return openvino, openvino.Core()
 
 
-class OpenVino(Runtime):
-    name, device_types = "openvino", ("cpu",)
+class _CpuRuntime(Runtime):
+    device_types = ("cpu",)
+
+    def compile(self, job: Job) -> Graph:
+        return opencv_graph(job.stage) or self._compile(job)
+
+    def _compile(self, job: Job) -> Graph:
+        raise NotImplementedError
+
+
+class OpenVino(_CpuRuntime):
+    name = "openvino"
     int8 = platform.machine().lower() in ("x86_64", "amd64")
 
     def __init__(self, device: torch.device, threads: int) -> None:
@@ -40,7 +51,7 @@ class OpenVino(Runtime):
         if "BF16" in self._core.get_property("CPU", "OPTIMIZATION_CAPABILITIES"):
             self.half = torch.bfloat16
 
-    def compile(self, job: Job) -> Graph:
+    def _compile(self, job: Job) -> Graph:
         from linstereo_ros.backends import openvino_graph as rewrite
 
         model = self._core.read_model(job.onnx())
@@ -81,8 +92,8 @@ class OpenVino(Runtime):
         return ov.Tensor(tensor.numpy(), shared_memory=True)
 
 
-class OnnxRuntime(Runtime):
-    name, device_types = "onnxruntime", ("cpu",)
+class OnnxRuntime(_CpuRuntime):
+    name = "onnxruntime"
 
     def __init__(self, device: torch.device, threads: int) -> None:
         super().__init__(device, threads)
@@ -91,7 +102,7 @@ class OnnxRuntime(Runtime):
 
         self._onnxruntime = onnxruntime
 
-    def compile(self, job: Job) -> Graph:
+    def _compile(self, job: Job) -> Graph:
         options = self._onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = self.threads, 3
         # Each stage has its own threads, which must not spin while the next stage runs.

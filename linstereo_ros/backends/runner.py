@@ -135,7 +135,7 @@ class Runner:
         slot.done = not slot.refusal
         if slot.refusal:
             fallback = fallback_for(self.runtime) if self._may_fall_back else None
-            if fallback and not slot.engine.program.graphs:
+            if fallback and "backbone" not in slot.engine.program.graphs:
                 attempt(fallback)
             slot.next_try = time.monotonic() + RETRY_SECONDS * 4**slot.failures
             slot.failures += 1

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 import torch
 
 from linstereo_ros.backends.stages import VIEWS, Graph, Stage, Values
-from linstereo_ros.model.frame import contrast, quality
+from linstereo_ros.model.frame import quality
 
 
 def run_stages(
@@ -27,12 +27,13 @@ def run_stages(
 
     exposure, backbone, volumes, refine, upsample, planes, mask = stages
     values |= call(exposure)
+    values |= {view: values[f"stretched_{view}"] for view in VIEWS}
     values |= call(backbone)
     yield "backbone"
     values |= call(volumes)
     yield "volumes"
     if prior := backbone.network.prior:
-        images = (contrast.recoloured(values[view], values["stretch"]) for view in VIEWS)
+        images = (values[view] for view in VIEWS)
         left, right = (
             quality.resized(x, backbone.shape.network_size).to(torch.uint8) for x in images
         )

@@ -122,13 +122,15 @@ class Exposure(Stage):
     name, in_network = "exposure", False
 
     def names(self) -> tuple[Names, Names]:
-        return (*VIEWS, "options"), ("stretch", "blind", "colours")
+        return (*VIEWS, "options"), ("stretched_left", "stretched_right", "blind", "colours")
 
     def compute(self, given: Values) -> Values:
         halves = torch.cat([cell_means(given[view], 2) for view in VIEWS])
         colours = cell_means(halves[:1], plane_fit.CELL // 2)[0].permute(2, 0, 1)
+        halves = (halves + 0.5).floor()
+        affine = contrast.stretch(halves, unpacked(given["options"]))
         return {
-            "stretch": contrast.stretch(halves, unpacked(given["options"])),
+            **{f"stretched_{view}": contrast.recoloured(given[view], affine) for view in VIEWS},
             "blind": mask.blind(halves, clipping_too=not self.fine),
             "colours": colours.round(),
         }
@@ -140,11 +142,11 @@ class Backbone(Stage):
     def names(self) -> tuple[Names, Names]:
         fine = ("right_detail", "left_pixels", "right_pixels") * self.fine
         monocular = ("monocular",) * bool(self.network.prior)
-        return (*VIEWS, "stretch"), (*MAPS, "left_detail", *fine, *monocular)
+        return VIEWS, (*MAPS, "left_detail", *fine, *monocular)
 
     def compute(self, given: Values) -> Values:
-        images = (contrast.recoloured(given[view], given["stretch"]) for view in VIEWS)
-        views = self.network.encode(*(quality.resized(x, self.shape.network_size) for x in images))
+        images = (quality.resized(given[view], self.shape.network_size) for view in VIEWS)
+        views = self.network.encode(*images)
         found = {} if views[0].monocular is None else {"monocular": views[0].monocular}
         for view, (maps, detail, pixels, _) in zip(VIEWS, views, strict=True):
             found |= _named(f"{view}_features", maps)

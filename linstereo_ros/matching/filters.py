@@ -3,27 +3,19 @@
 import cv2
 import numpy as np
 
+from linstereo_ros.backends import opencv_stages
+from linstereo_ros.backends.opencv_stages import fixed_point, floating, trusted
 from linstereo_ros.backends.stages import FIXED_POINT
 from linstereo_ros.common.colour import grey
-from linstereo_ros.matching.padding import halves_of, options_for, padded
-from linstereo_ros.model.frame import mask
 from linstereo_ros.settings import MatcherSettings
 
-__all__ = ["grey", "in_large_regions", "valid_pixels"]
+__all__ = ["floating", "grey", "in_large_regions", "valid_pixels"]
 
 
 def blind(image: np.ndarray) -> np.ndarray | None:
     """uint8 mask of where a view shows nothing: clipped highlights, and black margins."""
-    cells = mask.blind(halves_of(image), clipping_too=True)[0].numpy().astype(np.uint8)
+    cells = opencv_stages.blind(image)
     return cells.repeat(2, 0).repeat(2, 1)[: len(image), : image.shape[1]] if cells.any() else None
-
-
-def floating(disparity: np.ndarray) -> np.ndarray:
-    return mask.floating(padded(disparity))[0, : len(disparity), : disparity.shape[1]].numpy()
-
-
-def _fixed_point(disparity: np.ndarray, valid: np.ndarray) -> np.ndarray:
-    return (disparity * FIXED_POINT + 1).astype(np.int16) * valid
 
 
 def _unspeckled(levels: np.ndarray, size: int, step: float) -> np.ndarray:
@@ -33,7 +25,7 @@ def _unspeckled(levels: np.ndarray, size: int, step: float) -> np.ndarray:
 def without_speckles(
     disparity: np.ndarray, valid: np.ndarray, size: int, step: float
 ) -> np.ndarray:
-    return _unspeckled(_fixed_point(disparity, valid), size, step)
+    return _unspeckled(fixed_point(disparity, valid), size, step)
 
 
 def without_doubtful_islands(
@@ -67,8 +59,7 @@ def valid_pixels(
     settings: MatcherSettings,
 ) -> np.ndarray:
     """The mask that the matcher gives with a model of generation 1."""
-    maps = padded(disparity)[None], padded(confidence)[None]
-    unseen = mask.blind(halves_of(left, right), clipping_too=True)
-    trusted = mask.trusted(*maps, unseen, options_for(left, settings))
-    valid = trusted[0, 0, : len(left), : left.shape[1]].numpy()
-    return in_large_regions(_fixed_point(disparity, valid), confidence, settings)
+    unseen = np.stack([opencv_stages.blind(view) for view in (left, right)])
+    limits = settings.confidence_threshold, settings.max_disparity
+    valid = trusted(np.maximum(disparity, 0), confidence, unseen, *limits)
+    return in_large_regions(fixed_point(disparity, valid), confidence, settings)

@@ -2,12 +2,15 @@
 
 import cv2
 import numpy as np
+import torch
 
 from linstereo_ros.matching.blanks import UNSURE, continued_walls
-from linstereo_ros.matching.padding import options_for, padded
+from linstereo_ros.model.architecture import aligned
 from linstereo_ros.model.frame import plane_fit
 from linstereo_ros.model.frame.grids import cell_means
+from linstereo_ros.model.frame.options import Geometry, packed, unpacked
 from linstereo_ros.model.frame.plane_fit import CELL, FARTHEST, REACH, SURENESS
+from linstereo_ros.settings import MatcherSettings
 
 __all__ = ["CELL", "FARTHEST", "REACH", "SURENESS", "continue_walls", "fit_planes"]
 
@@ -29,9 +32,15 @@ def continue_walls(cells: np.ndarray, disparity: np.ndarray, doubtful: np.ndarra
 def fit_planes(left: np.ndarray, disparity: np.ndarray, confidence: np.ndarray) -> None:
     """Moves the doubtful parts of `disparity` towards their planes, in place."""
     height, width = disparity.shape
+    options = unpacked(torch.from_numpy(packed(left.shape, MatcherSettings(), Geometry())))
+
+    def padded(array: np.ndarray) -> torch.Tensor:
+        spare = [(0, aligned(height) - height), (0, aligned(width) - width), (0, 0)]
+        return torch.from_numpy(np.pad(array, spare[: array.ndim], "edge"))[None]
+
     colours = cell_means(padded(left), CELL)[0].permute(2, 0, 1).round()
     maps = padded(disparity)[None], padded(confidence)[None]
-    fit = plane_fit.fit_planes(colours, *maps, options_for(left))
+    fit = plane_fit.fit_planes(colours, *maps, options)
     disparity[:] = fit.disparity[0, 0, :height, :width].numpy()
     cells = fit.cells[:, : height // CELL, : width // CELL].numpy()
     continue_walls(cells, disparity, confidence < UNSURE)

@@ -103,5 +103,5 @@ def sample(volume: Tensor, disparities: Tensor) -> Tensor:
     position = disparities.clamp(0, last)
     below = position.floor().clamp(max=last - 1)
     share = (position - below).to(volume.dtype)
-    low, high = volume.gather(1, torch.cat([below, below + 1], 1).long()).chunk(2, 1)
+    low, high = volume.gather(1, below.long()), volume.gather(1, (below + 1).long())
     return low + (high - low) * share

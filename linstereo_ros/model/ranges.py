@@ -25,7 +25,7 @@ def costly_layers(network: nn.Module) -> dict[str, nn.Conv2d | nn.Conv3d]:
         for name, layer in network.named_modules()
         if isinstance(layer, nn.Conv2d | nn.Conv3d)
         and layer.groups == 1
-        and layer.kernel_size[0] > 1
+        and layer.kernel_size[-1] > 1
         and ".stem." not in name
     }
 

@@ -1,16 +1,22 @@
-"""A CUDA graph cannot record a copy from the host, or a wait for the device.
+"""The stages' tensor code. A CUDA graph cannot record a copy from the host, or a wait.
 
 The `meta` device shows both without a GPU: it has no values to wait for, so a wait raises.
 """
 
+import numpy as np
 import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
+from linstereo_ros.backends.builder import Builder
 from linstereo_ros.backends.export import with_examples
+from linstereo_ros.backends.program import Program, Request
 from linstereo_ros.backends.stages import Shape, stages_of
+from linstereo_ros.datasets.motorcycle import motorcycle
 from linstereo_ros.model import checkpoint
+from linstereo_ros.model.frame.options import Geometry
+from linstereo_ros.settings import MatcherSettings
 
 META = torch.device("meta")
 
@@ -45,3 +51,21 @@ def test_no_stage_copies_from_the_host_or_waits_for_it(generation, scale, second
         with HostTensors() as seen:
             stage(*inputs)
         assert seen.operations == [], stage.name
+
+
+@pytest.mark.parametrize("size", [(96, 160), (75, 133)])
+@pytest.mark.parametrize("gain", [0.5, 2])
+def test_the_stages_in_opencv_give_what_the_tensor_code_does(size, gain):
+    network, shape = checkpoint.load(checkpoint.locate(None))[0], Shape((96, 160), 64)
+    views = [v[150:, 200:][: size[0], : size[1]] * gain for v in motorcycle()[:2]]
+    left, right = (view.clip(0, 255).astype(np.uint8) for view in views)
+    left[:9], right[30:50, 30:60] = 0, 0
+    request = Request(MatcherSettings(max_disparity=64), ["metres"], Geometry(10, 2, 0.2, 0.3))
+    ours = Builder(network, torch.device("cpu")).eager(shape).program
+    theirs = Program(ours.stages, {}, None)
+    assert set(ours.graphs) == {"exposure", "mask"}
+    found, expected = (program(left, right, request) for program in (ours, theirs))
+    assert np.percentile(np.abs(found.disparity - expected.disparity), 99) < 0.02
+    assert ((found.levels > 0) == (expected.levels > 0)).mean() > 0.998
+    assert np.isclose(found.extras["metres"], expected.extras["metres"], 0.002).mean() > 0.99
+    assert 0.1 < (expected.levels > 0).mean() < 0.9

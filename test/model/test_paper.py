@@ -82,7 +82,7 @@ def test_loading_is_strict_and_a_failure_says_what_to_do(da3_folder, tmp_path, m
 
 def test_the_backbones_export_matches_torch_and_builds_as_an_engine(network):
     shape = Shape((96, 160), 64)
-    stage, images = Backbone(network, shape, None), [*tensors(*pair()), torch.eye(3, 4)]
+    stage, images = Backbone(network, shape, None), tensors(*pair())
     graph = to_onnx(stage, [torch.zeros_like(image) for image in images])
     feed = {name: image.numpy() for name, image in zip(stage.inputs, images, strict=True)}
     with torch.no_grad():

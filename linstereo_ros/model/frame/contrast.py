@@ -55,11 +55,11 @@ def _detail_colour(stack: Tensor, shown: Tensor) -> Tensor:
 
 
 def stretch(halves: Tensor, options: Options) -> Tensor:
-    """[3, 4], from both views at half size [2, H, W, 3].
+    """[3, 4], from both views at half size, [2, H, W, 3] in whole levels.
 
     A pair that about fills the range of any channel gets the identity.
     """
-    stack, used = _stacked((cell_means((halves + 0.5).floor(), 2) + 0.5).floor(), options)
+    stack, used = _stacked((cell_means(halves, 2) + 0.5).floor(), options)
     # All but rectification's black margins.
     shown = used * (window_sums((stack.sum(0) < 0.5).float()) < 0.5).float()
     count, colours = shown.sum(), stack[:, 1:-1, 1:-1].flatten(1)
@@ -78,7 +78,7 @@ def stretch(halves: Tensor, options: Options) -> Tensor:
 
 
 def recoloured(images: Tensor, affine: Tensor) -> Tensor:
-    """[B, H, W, 3] in whole levels from 0 to 255."""
-    red, green, blue = images.float().permute(0, 3, 1, 2).chunk(3, 1)
-    a, b, c, d = affine.transpose(0, 1)[..., None, None]
-    return (a * red + b * green + c * blue + (d + 0.5)).floor().clamp(0, 255).permute(0, 2, 3, 1)
+    """uint8 [B, H, W, 3]."""
+    red, green, blue = images.float().chunk(3, 3)
+    a, b, c, d = affine.unbind(1)
+    return (a * red + b * green + c * blue + (d + 0.5)).floor().clamp(0, 255).to(torch.uint8)

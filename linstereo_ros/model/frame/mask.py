@@ -9,6 +9,7 @@ from linstereo_ros.model.frame.grids import dilated, window_sums
 from linstereo_ros.model.frame.options import Options, places
 from linstereo_ros.model.layers import constant, enlarge
 
+MOST_STEP = 1.5  # pixels of disparity; a pixel further than this from both sides floats
 LEAST_DISPARITY = 0.1  # pixels; less is too far to tell from infinity
 
 
@@ -24,7 +25,7 @@ def blind(halves: Tensor, clipping_too: bool) -> Tensor:
     """
     level = (halves.reshape(-1, 48) @ constant(halves.device, _luma)).reshape(halves.shape[:3])
     # The windows' sums reach 9 or -9 only where all is white, or all is black.
-    extreme = (level > 253.7).float() * float(clipping_too) - (level < 0.1).float()
+    extreme = (level >= 253.5).float() * float(clipping_too) - (level < 0.5).float()
     cores = window_sums(F.pad(extreme[None], (1, 1, 1, 1), mode="replicate")[0]).abs() > 8.5
     return dilated(cores.float(), 0)
 
@@ -32,7 +33,7 @@ def blind(halves: Tensor, clipping_too: bool) -> Tensor:
 def floating(disparity: Tensor) -> Tensor:
     """Pixels on an edge that lie on neither the nearer nor the farther surface."""
     nearer, farther = dilated(disparity, 0), -dilated(-disparity, -1e4)
-    return torch.minimum(nearer - disparity, disparity - farther) > 1.5
+    return torch.minimum(nearer - disparity, disparity - farther) > MOST_STEP
 
 
 def trusted(disparity: Tensor, confidence: Tensor, blind: Tensor, options: Options) -> Tensor:

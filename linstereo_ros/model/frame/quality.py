@@ -32,7 +32,9 @@ def resized(images: Tensor, size: Size) -> Tensor:
     """Of [B, H, W, 3]."""
     if tuple(images.shape[1:3]) == size:
         return images
-    return F.interpolate(images.permute(0, 3, 1, 2), size, mode="bilinear").permute(0, 2, 3, 1)
+    return F.interpolate(images.permute(0, 3, 1, 2).float(), size, mode="bilinear").permute(
+        0, 2, 3, 1
+    )
 
 
 def _nearest(source: int, target: int) -> np.ndarray:
