@@ -1,9 +1,10 @@
 # The second compact model: linstereo train runs/second --config config/second.yaml
 architecture:
   generation: 2
-  feature_widths: [32, 64, 96]
-  hidden_widths: [32, 64, 96]
-  attention_widths: [32, 32, 64]
+  feature_widths: [32, 48, 128]
+  hidden_widths: [32, 48, 96]
+  attention_widths: [16, 32, 64]
+  radius: 1
 steps: 80000
 batch: 8
 crop: [192, 320]

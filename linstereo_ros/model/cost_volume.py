@@ -105,3 +105,8 @@ def sample(volume: Tensor, disparities: Tensor) -> Tensor:
     share = (position - below).to(volume.dtype)
     low, high = volume.gather(1, below.long()), volume.gather(1, (below + 1).long())
     return low + (high - low) * share
+
+
+def nearest(volume: Tensor, disparities: Tensor) -> Tensor:
+    """`sample` without the interpolation, in half the time."""
+    return volume.gather(1, (disparities + 0.5).clamp(0, int(volume.shape[1]) - 1).long())

@@ -9,11 +9,11 @@ from torch import Tensor, nn
 from linstereo_ros.model.architecture import Architecture
 from linstereo_ros.model.backbone import DETAIL_WIDTH
 from linstereo_ros.model.cost_volume import similarities
-from linstereo_ros.model.layers import channels_last, conv, relu, with_relu
+from linstereo_ros.model.layers import conv, relu, with_relu
 from linstereo_ros.model.start import coarsest, volume_conv
 
-PATCH_WIDTH = 24
-WIDTHS = (16, 24, 32)  # of the hourglass, at strides 8, 16 and 32
+PATCH_WIDTH = 16
+WIDTHS = (16, 16, 32)  # of the hourglass, at strides 8, 16 and 32
 
 
 class FineEvidence(NamedTuple):
@@ -43,32 +43,38 @@ class _PlaneConv(nn.Conv3d):
     """Within each plane of disparity. torch is faster at that as a batch of images."""
 
     def __init__(self, inputs: int, outputs: int, size: int) -> None:
-        super().__init__(inputs, outputs, (1, size, size), padding=(0, size // 2, size // 2))
+        stride, padding = 2 - size % 2, (size - 1) // 2  # an even size halves the planes
+        super().__init__(
+            inputs, outputs, (1, size, size), (1, stride, stride), (0, padding, padding)
+        )
 
     def forward(self, x: Tensor) -> Tensor:
         if torch.jit.is_tracing():
             return super().forward(x)
         planes = x.permute(0, 2, 3, 4, 1).flatten(0, 1).permute(0, 3, 1, 2)
-        y = F.conv2d(planes, self.weight[:, :, 0], self.bias, 1, self.padding[1]).permute(
-            0, 2, 3, 1
-        )
+        y = F.conv2d(
+            planes, self.weight[:, :, 0], self.bias, self.stride[1], self.padding[1]
+        ).permute(0, 2, 3, 1)
         return y.unflatten(0, (len(x), -1)).permute(0, 4, 1, 2, 3)
 
 
 class FineStart(nn.Module):
     """An hourglass over all four volumes, steered by the left image, for any disparity range.
 
-    Each of its voxels holds 2x2 cells and two bins as channels, and hands each its own logit.
+    Each of its finest voxels takes in 2x2 cells and two bins, and hands each its own logit.
     """
 
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
         features, leak, (w8, w16, w32) = architecture.feature_widths, architecture.leak, WIDTHS
-        self.enter8, self.relu8 = _PlaneConv(8 + 16 + 1, w8, 1), relu(leak)
+        self.enter4, self.enter8, self.relu8 = (
+            _PlaneConv(2 + 4, w8, 2),
+            _PlaneConv(1, w8, 1),
+            relu(leak),
+        )
         self.guide8 = conv(features[1], 2 * w8, 1)
         self.guide4 = conv(features[0], 2 * w8, 2, 2)
         self.guide16 = conv(features[2], 2 * w16, 1)
-        self.spread8 = with_relu(_PlaneConv(w8, w8, 3), leak)
         self.down16 = volume_conv(w8, w16, 2, leak)
         self.enter16 = _PlaneConv(1, w16, 1)
         self.spread16 = volume_conv(w16, w16, 1, leak)
@@ -86,15 +92,12 @@ class FineStart(nn.Module):
         """Logits over the stride-4 bins."""
         batch, bins, height, width = (int(n) for n in volumes[1].shape)
 
-        def voxels(volume: Tensor) -> Tensor:
-            return F.pixel_unshuffle(volume, 2).reshape(batch, bins, -1, height, width)
-
-        x = torch.cat([voxels(volumes[0]), voxels(volumes[3]), volumes[1][:, :, None]], 2)
+        fine = [volumes[n].reshape(batch, bins, -1, 2 * height, 2 * width) for n in (0, 3)]
+        x = self.enter4(torch.cat(fine, 2).transpose(1, 2)) + self.enter8(volumes[1][:, None])
         guide = self.guide8(left[1]) + self.guide4(left[0])
         gates8 = (2 * guide.sigmoid())[:, :, None].chunk(2, 1)
         gates16 = (2 * self.guide16(left[2]).sigmoid())[:, :, None].chunk(2, 1)
-        x8 = self.relu8(self.enter8(channels_last(x.transpose(1, 2)))) * gates8[0]
-        x8 = x8 + self.spread8(x8)
+        x8 = self.relu8(x) * gates8[0]
         x16 = self.spread16(self.down16(x8) + self.enter16(volumes[2][:, None])) * gates16[0]
         x16 = self.mix16(x16 + self.up16(coarsest(self.down32, x16))) * gates16[1]
         x8 = (x8 + self.mix8(x8 + self.up8(x16))) * gates8[1]

@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from linstereo_ros.model.architecture import Architecture
-from linstereo_ros.model.cost_volume import LEVELS, look_up, sample
+from linstereo_ros.model.cost_volume import LEVELS, look_up, nearest, sample
 from linstereo_ros.model.fine_start import FineEvidence
 from linstereo_ros.model.layers import conv, depthwise, squash, with_relu
 from linstereo_ros.model.planes import PlaneCandidate
@@ -71,9 +71,8 @@ class Refinement(nn.Module):
             options += [fine.rival, plane.detach()]
         candidates = torch.cat(options, 1)
         steps = candidates - disparity
-        support = squash(
-            sample(belief, torch.cat([candidates, disparity - 1, disparity + 1], 1)) / 4
-        )
+        probes = torch.cat([candidates, disparity - 1, disparity + 1], 1)
+        support = squash((nearest if fine else sample)(belief, probes) / 4)
         views = [
             look_up(pyramids[0], int(belief.shape[1]), disparity, self.radius),
             squash(2 * steps[:, 1:]),
@@ -81,8 +80,9 @@ class Refinement(nn.Module):
             visibility(disparity),
         ]
         if fine:
-            probes = torch.cat([candidates, disparity - 0.5, disparity + 0.5], 1)
-            views += [2 * sample(fine.patches, 2 * probes), fine.certainty]
+            around = torch.cat([2 * disparity - 1, 2 * disparity, 2 * disparity + 1], 1)
+            patches = sample(fine.patches, around), nearest(fine.patches, 2 * candidates[:, 1:])
+            views += [2 * torch.cat(patches, 1), fine.certainty]
         hidden[0] = self.updaters[0](hidden, contexts[0], torch.cat(views, 1))
 
         decoded = self.head(hidden[0])

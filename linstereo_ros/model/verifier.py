@@ -20,7 +20,7 @@ from linstereo_ros.model.layers import (
 )
 from linstereo_ros.model.upsampler import Estimate, convex_mix, local_shape
 
-WIDTH = 48
+WIDTH = 32
 
 
 @lru_cache(maxsize=4)
@@ -57,13 +57,13 @@ class Verifier(nn.Module):
         self.detail = conv(DETAIL_WIDTH, WIDTH, 4, 2)
         self.state = conv(architecture.hidden_widths[0], WIDTH, 1)
         self.sides = nn.Conv2d(2, WIDTH, 4, 4)
-        self.relu, self.mix = relu(leak), with_relu(conv(WIDTH, 32), leak)
-        self.weights = nn.Linear(32, 9 * 16, bias=False)
+        self.relu, self.mix = relu(leak), with_relu(conv(WIDTH, WIDTH), leak)
+        self.weights = nn.Linear(WIDTH, 9 * 16, bias=False)
         self.residual = nn.Conv2d(2, WIDTH, 4, 4)
-        self.prior = conv(32, WIDTH, 1)
-        self.judge = nn.Sequential(relu(leak), with_relu(conv(WIDTH, 32), leak))
-        self.confidence = conv(32, 16, 1)
-        self.error = conv(32, 16, 1)
+        self.prior = conv(WIDTH, WIDTH, 1)
+        self.judge = nn.Sequential(relu(leak), with_relu(conv(WIDTH, WIDTH), leak))
+        self.confidence = conv(WIDTH, 16, 1)
+        self.error = conv(WIDTH, 16, 1)
 
     def forward(
         self, disparity: Tensor, hidden: Tensor, detail: Tensor, left: Tensor, right: Tensor
