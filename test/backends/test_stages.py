@@ -8,14 +8,18 @@ import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
+from wall import pair
 
 from linstereo_ros.backends.builder import Builder
 from linstereo_ros.backends.export import with_examples
+from linstereo_ros.backends.opencv_stages import opencv_graph
 from linstereo_ros.backends.program import Program, Request
 from linstereo_ros.backends.stages import Shape, stages_of
 from linstereo_ros.datasets.motorcycle import motorcycle
 from linstereo_ros.model import checkpoint
-from linstereo_ros.model.frame.options import Geometry
+from linstereo_ros.model.architecture import Architecture
+from linstereo_ros.model.frame.options import Geometry, packed
+from linstereo_ros.model.network import build
 from linstereo_ros.settings import MatcherSettings
 
 META = torch.device("meta")
@@ -69,3 +73,21 @@ def test_the_stages_in_opencv_give_what_the_tensor_code_does(size, gain):
     assert ((found.levels > 0) == (expected.levels > 0)).mean() > 0.998
     assert np.isclose(found.extras["metres"], expected.extras["metres"], 0.002).mean() > 0.99
     assert 0.1 < (expected.levels > 0).mean() < 0.9
+
+
+@pytest.mark.parametrize("in_opencv", [True, False])
+@pytest.mark.parametrize("generation", [1, 2])
+def test_the_end_of_the_range_is_unknown_and_in_generation_1_a_clipped_patch(generation, in_opencv):
+    stages = stages_of(build(Architecture(generation=generation)), Shape((64, 160), 64), None)
+    exposure, mask = (opencv_graph(s) if in_opencv else s for s in (stages[0], stages[-1]))
+    left, right = (torch.from_numpy(view)[None] for view in pair(8, (160, 64)))
+    left[:, 10:30, 20:40] = 255
+    options = torch.from_numpy(packed((64, 160), MatcherSettings(max_disparity=64), Geometry()))
+    disparity = torch.full((1, 1, 64, 160), 8.0)
+    disparity[..., 40:, 100:130], disparity[..., 40:, 130:] = 62.5, 63.5
+    levels = mask(
+        disparity, torch.ones_like(disparity), exposure(left, right, options)[2], options
+    )[1]
+    valid = levels[0, 0] > 0
+    assert valid[40:, 100:130].all() and not valid[40:, 130:].any()
+    assert (valid[10:30, 20:40] == (generation == 2)).all()

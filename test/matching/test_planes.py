@@ -87,3 +87,15 @@ def test_a_blank_that_may_be_something_else_is_not_put_on_the_wall(objection):
         disparity[120:, :110] = 5
     fit_planes(image, disparity, confidence)
     assert np.median((disparity - WALL)[BLANK]) > 10
+
+
+def test_a_guess_never_replaces_a_kept_pixel(monkeypatch):
+    def guess_everywhere(colour, cells, sureness, cell):
+        yield np.ones(cells.shape, bool), np.full(cells.shape, 55.0)
+
+    monkeypatch.setattr("linstereo_ros.matching.planes.continued_walls", guess_everywhere)
+    left, right = (view[150:277, 200:421] for view in motorcycle()[:2])
+    result = pipeline(confidence_threshold=0.05).matcher(left, right)
+    guessed = result.disparity == 55
+    assert guessed.any() and (result.valid & (result.confidence < 0.3)).any()
+    assert not (guessed & result.valid).any()
