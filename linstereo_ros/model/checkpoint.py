@@ -45,13 +45,15 @@ def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict]:
             header = json.loads((file.metadata() or {})["linstereo"])
             version = header["format_version"]
             tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
-    except (SafetensorError, OSError, ValueError) as error:
+    except (SafetensorError, OSError, ValueError, RecursionError) as error:
         seen = f"The weights file {path} is damaged or is not safetensors ({first_line(error)})"
         raise Fault("weights", seen, _CURE) from error
     except (KeyError, TypeError) as error:
         raise Fault("weights", f"{path} does not hold LinStereo weights", _CURE) from error
+    if any(tensor.dtype != torch.float32 for tensor in tensors.values()):
+        raise Fault("weights", f"{path} holds values that are not 32-bit floats", _CURE)
     if version not in range(1, FORMAT_VERSION + 1):
-        seen = f"The weights file {path} has format {version}"
+        seen = f"The weights file {path} has format {version!r:.20}"
         seen += f"; this release reads 1 to {FORMAT_VERSION}"
         raise Fault("weights", seen, "Upgrade linstereo_ros")
     return tensors, header
@@ -113,9 +115,19 @@ def copy_into(wanted: dict[str, Tensor], weights: dict[str, Tensor], source: Pat
         parameter.data.copy_(weights[name])
 
 
+def _architecture(header: dict, weights: dict[str, Tensor], source: Path) -> Architecture:
+    """A few wrong digits could ask for gigabytes, so its size is checked before it is built."""
+    architecture = from_mapping(Architecture, header["architecture"])
+    with torch.device("meta"):
+        decoder = LinStereo(architecture, torch.nn.Identity())
+    if sum(map(torch.numel, decoder.parameters())) > 2 * sum(map(torch.numel, weights.values())):
+        raise Fault("weights", f"The weights in {source} do not fit the architecture", _CURE)
+    return architecture
+
+
 def _ranges(network: LinStereo, header: dict, source: Path) -> Ranges:
     shapes = {name: (2, layer.in_channels) for name, layer in costly_layers(network).items()}
-    with suppress(AttributeError, TypeError, ValueError):
+    with suppress(AttributeError, TypeError, ValueError, RuntimeError, OverflowError):
         ranges = {name: torch.tensor(r).float() for name, r in header.get("ranges", {}).items()}
         if all(r.shape == shapes.get(name) and r.isfinite().all() for name, r in ranges.items()):
             return ranges
@@ -131,9 +143,9 @@ def load(path: Path, backbone_weights: str = "") -> tuple[LinStereo, int]:
     if not finite or header.get("sha256") != digest(weights):
         seen = f"The weights file {path} is damaged: its values are not finite or fail the checksum"
         raise Fault("weights", seen, _CURE)
-    if not header.get("steps"):
+    if type(header.get("steps")) is not int or header["steps"] < 1:
         raise Fault("weights", f"The weights in {path} have had no training", _CURE)
-    network = build(from_mapping(Architecture, header["architecture"]), backbone_weights)
+    network = build(_architecture(header, weights, path), backbone_weights)
     if header.get("backbone_sha256") != frozen_digest(network):
         seen = f"{path} was trained with other weights of {network.architecture.backbone}"
         raise Fault("weights", seen, "Set backbone_weights to the folder that training used")

@@ -25,7 +25,7 @@ from linstereo_ros.training.losses import Batch, Objective
 from linstereo_ros.training.optimizer import Optimizer
 from linstereo_ros.training.recipe import Recipe
 from linstereo_ros.training.recorded import RecordedPairs
-from linstereo_ros.training.run_folder import RunFolder
+from linstereo_ros.training.run_folder import RunFolder, is_position
 from linstereo_ros.training.validation import validate
 
 SAVE_SECONDS = 60
@@ -83,8 +83,9 @@ class Trainer:
         if network.architecture != self.recipe.architecture:
             seen = f"{source} has another architecture than the recipe"
             raise Fault("bad setting", seen, "Give the recipe that trained it")
-        origin = checkpoint.read_tensors(source)[1].get("run")
-        if origin and not self._change(origin["recipe"]) and origin["step"] < self.recipe.steps:
+        origin: Any = checkpoint.read_tensors(source)[1].get("run")
+        ours = is_position(origin) and not self._change(origin["recipe"])
+        if ours and origin["step"] < self.recipe.steps:
             self.step = origin["step"]
         self.earlier_steps, network.ranges = steps - self.step, {}
         return network
@@ -111,7 +112,7 @@ class Trainer:
         checkpoint.copy_into(
             current, checkpoint.migrated(tensors, header, current), self.folder.state
         )
-        self.step, self.earlier_steps = header["step"], header["earlier_steps"]
+        self.step, self.earlier_steps = header["step"], header.get("earlier_steps", 0)
         self.optimizer.first_step = header.get("first_step", 0)
 
     def _averaged(self) -> LinStereo:

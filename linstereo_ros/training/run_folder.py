@@ -43,7 +43,7 @@ class RunFolder:
                 for name, tensor in tensors.items()
                 if not name.startswith(("momentum.", "variance."))
             )
-        if not intact or not {"step", "earlier_steps", "recipe"} <= header.keys():
+        if not intact or not is_position(header, "earlier_steps", "first_step"):
             raise Fault("weights", f"The run's state {self.state} is damaged", cure)
         return tensors, header
 
@@ -58,6 +58,14 @@ class RunFolder:
     def log(self, entry: dict[str, object]) -> None:
         with (self.path / LOG).open("a") as file:
             print(json.dumps(entry), file=file)
+
+
+def is_position(entry: Any, *counts: str) -> bool:
+    """Whether it gives a run's step and recipe. The other counts are 0 if they are left out."""
+    if not (isinstance(entry, dict) and isinstance(entry.get("recipe"), dict)):
+        return False
+    numbers = [entry.get("step"), *(entry.get(name, 0) for name in counts)]
+    return "data" in entry["recipe"] and all(type(n) is int and n >= 0 for n in numbers)
 
 
 def _digest(tensors: dict[str, Tensor], header: dict[str, Any]) -> str:

@@ -40,8 +40,20 @@ def test_weights_carry_their_architecture(tmp_path):
         (rewritten(ranges={"upsampler.detail": [[float("nan")] * 16] * 2}), "ranges"),
         (rewritten(ranges={"upsampler.detail": "wide"}), "ranges"),
         (rewritten(ranges=[1]), "ranges"),
+        (rewritten(steps="many"), "no training"),
+        (
+            rewritten(architecture={"hidden_widths": [1024] * 3, "mlp_ratios": [1024] * 3}),
+            "not fit",
+        ),
+        (safetensors.torch.save({"w": torch.ones(1)}, {"linstereo": "[" * 10**5}), "damaged"),
+        (
+            safetensors.torch.save(
+                {"w": torch.ones(1).bfloat16()}, {"linstereo": '{"format_version": 2}'}
+            ),
+            "32-bit",
+        ),
     ],
-    ids=range(12),
+    ids=range(16),
 )
 def test_bad_weights_are_one_clear_line(tmp_path, content, words):
     (tmp_path / "m").write_bytes(content)
