@@ -30,7 +30,7 @@ def blind(image: np.ndarray, clipping_too: bool = True) -> np.ndarray:
     level = grey(cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA))
     cores = cv2.erode((level == 0).view(np.uint8), WINDOW[:3, :3])
     if clipping_too:
-        cores |= cv2.erode((level >= 254).view(np.uint8), WINDOW[:3, :3])
+        cores = cv2.max(cores, cv2.erode((level >= 254).view(np.uint8), WINDOW[:3, :3]))
     return cv2.dilate(cores, WINDOW)
 
 

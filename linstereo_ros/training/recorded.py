@@ -45,7 +45,7 @@ class RecordedPairs:
             exposed = expose(rng, [view.astype(np.float32) for view in views])
             views = [view.clip(0, 255).astype(np.uint8) for view in exposed]
         if not self.recipe.augment or rng.random() < STRETCHED_SHARE:
-            views = list(stretched(*map(np.ascontiguousarray, views)))
+            views = list(stretched(views[0].copy(), views[1].copy()))
         disparity = pair.disparity[window]
         known = np.isfinite(disparity)
         unoccluded = _unoccluded(disparity) if pair.unoccluded is None else pair.unoccluded[window]
