@@ -9,7 +9,9 @@ from linstereo_ros.model.ranges import Ranges
 
 HEADROOM = 1.3  # over the recorded ranges
 NARROWEST = 1 / 16  # a channel's range, as a share of the layer's widest
-WEIGHT_LEVELS = 63  # without VNNI, x86 sums two products in 16 bits, which larger weights overflow
+# Without VNNI, x86 sums two products in 16 bits, which larger weights overflow. That holds for
+# signed inputs too, since OpenVINO may shift them to unsigned ones.
+WEIGHT_LEVELS = 63
 KEEP_LAYOUT = ("Add", "Subtract", "Multiply", "Sigmoid", "Swish", "Interpolate")
 READ_PLANES = ("Reshape", "GatherElements", "Result")
 
@@ -45,8 +47,6 @@ def _quantise(convolution: Any, limits: np.ndarray) -> None:
     largest = np.abs(weights).max(tuple(range(1, weights.ndim)), keepdims=True)
     scales = largest.clip(1e-12) / np.float32(WEIGHT_LEVELS)
     whole = np.rint(weights / scales).astype(np.int8)
-    if lowest:  # for signed inputs oneDNN halves the weights itself, which even ones survive
-        whole, scales = 2 * whole, scales / 2
     convolution.input(0).replace_source_output(levels.output(0))
     convolution.input(1).replace_source_output(
         ops.multiply(ops.convert(ops.constant(whole), "f32"), scales).output(0)
