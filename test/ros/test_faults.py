@@ -93,18 +93,18 @@ def test_a_clock_an_hour_off_is_not_latency(bench):
 
 def test_a_slow_model_takes_the_newest_pair_and_counts_the_rest(bench):
     rig, taken = bench(), []
-    measure = rig.node.pipeline.measure
+    start = rig.node.pipeline.start
 
-    def slow(views):
+    def slow(views, wanted):
         taken.append(views)
         time.sleep(0.2)
-        return measure(views)
+        return start(views, wanted)
 
     rig.answer()
-    rig.node.pipeline.measure = slow
+    rig.node.pipeline.start = slow
     rig.keep_sending(lambda: rig.figure("depth", "dropped_busy") > 30, period=1 / 30)
     before = len(taken)
-    assert rig.exchange(rig.wall(), 20) and len(taken) - before <= 3  # there is no backlog
+    assert rig.exchange(rig.wall(), 20) and 1 <= len(taken) - before <= 3  # there is no backlog
 
     def accounted():
         return rig.figure("depth", "processed") + rig.figure("depth", "dropped") == rig.figure(
