@@ -93,7 +93,7 @@ class LinStereo(nn.Module):
         )
 
     def encode(self, left: Tensor, right: Tensor) -> tuple[Features, Features]:
-        return self.backbone(*(x.permute(0, 3, 1, 2).float() / 127.5 - 1 for x in (left, right)))
+        return self.backbone(*(x.float().permute(0, 3, 1, 2) / 127.5 - 1 for x in (left, right)))
 
     def compare(self, left: Features, right: Features, max_disparity: int) -> list[Tensor]:
         """Similarities along the epipolar line: at each stride, and last of small patches."""

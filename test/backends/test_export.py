@@ -8,15 +8,13 @@ from linstereo_ros.backends.parity import layered_pair
 from linstereo_ros.cli import main
 
 
-@pytest.fixture(scope="module", params=["shipped", "second"])
+@pytest.fixture(scope="module", params=["shipped balanced", "second balanced", "second best"])
 def exported(request, tmp_path_factory, second_model):
-    folder, model = (
-        tmp_path_factory.mktemp("export"),
-        "" if request.param == "shipped" else second_model,
-    )
-    options = "--size 150x90 --max-disparity 64 --engines --focal-baseline 10 --model"
-    assert main(["export", str(folder), *options.split(), str(model)]) == 0
-    return folder, model
+    folder, (name, quality) = tmp_path_factory.mktemp("export"), request.param.split()
+    model = "" if name == "shipped" else str(second_model)
+    options = f"--size 150x90 --max-disparity 64 --engines --focal-baseline 10 --quality {quality}"
+    assert main(["export", str(folder), *options.split(), "--model", model]) == 0
+    return folder, {"model": model, "quality": quality}
 
 
 def test_the_whole_graph_gives_the_matchers_own_result(exported):
@@ -28,7 +26,7 @@ def test_the_whole_graph_gives_the_matchers_own_result(exported):
     assert names[:2] == ["disparity", "confidence"]
     found = {name: x[0, 0, :90, :150] for name, x in zip(names, outputs, strict=True)}
 
-    same = {"backend": "torch", "device": "cpu", "max_disparity": 64, "model": exported[1]}
+    same = {"backend": "torch", "device": "cpu", "max_disparity": 64, **exported[1]}
     expected = StereoMatcher(speckle_size=0, **same)(*views)
     unfitted = StereoMatcher(plane_fit=False, **same)(*views).disparity
     np.testing.assert_allclose(found["disparity"].clip(0), unfitted, atol=0.01)
@@ -52,3 +50,14 @@ def test_every_stage_builds_with_tensorrt_and_keeps_its_sums_in_fp32(exported):
 
     assert types_of("Conv") == {onnx.TensorProto.FLOAT16}
     assert types_of("MatMul", "ReduceMean", "Sqrt", "Softmax") == {onnx.TensorProto.FLOAT}
+
+
+def test_bytes_are_cast_before_anything_else_reads_them(exported):
+    """It is all that JetPack's TensorRT can do with them."""
+    readers = set()
+    for path in exported[0].glob("*.onnx"):
+        graph = onnx.shape_inference.infer_shapes(onnx.load(path)).graph
+        values = [*graph.input, *graph.value_info, *graph.output]
+        held = {v.name for v in values if v.type.tensor_type.elem_type == onnx.TensorProto.UINT8}
+        readers |= {node.op_type for node in graph.node if held.intersection(node.input)}
+    assert readers == {"Cast"}

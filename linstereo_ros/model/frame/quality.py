@@ -32,9 +32,8 @@ def resized(images: Tensor, size: Size) -> Tensor:
     """Of [B, H, W, 3]."""
     if tuple(images.shape[1:3]) == size:
         return images
-    return F.interpolate(images.permute(0, 3, 1, 2).float(), size, mode="bilinear").permute(
-        0, 2, 3, 1
-    )
+    planes = images.float().permute(0, 3, 1, 2)
+    return F.interpolate(planes, size, mode="bilinear").permute(0, 2, 3, 1)
 
 
 def _nearest(source: int, target: int) -> np.ndarray:
