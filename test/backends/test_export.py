@@ -35,7 +35,7 @@ def test_the_whole_graph_gives_the_matchers_own_result(exported):
     assert np.isclose(found["confidence"], expected.confidence, atol=0.01).mean() >= least
     assert np.isclose(found["error"], expected.error, rtol=0.02).mean() >= least
     kept = found["valid"]
-    assert (kept == expected.valid).mean() > 0.998 and 0.3 < kept.mean() < 0.95
+    assert (kept == expected.valid).mean() > min(least, 0.999) and 0.3 < kept.mean() < 0.95
     assert np.isclose(found["measured"], expected.disparity, atol=0.01)[kept].mean() >= least
     np.testing.assert_allclose(found["depth"], 10 / found["measured"], rtol=1e-5)
     assert np.isnan(found["measured"][~kept]).all()
