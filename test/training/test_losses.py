@@ -7,6 +7,7 @@ import yaml
 
 from linstereo_ros.common.mappings import from_mapping
 from linstereo_ros.faults import Fault
+from linstereo_ros.model import checkpoint
 from linstereo_ros.model.network import build
 from linstereo_ros.model.upsampler import Estimate
 from linstereo_ros.training.batches import Batches
@@ -45,7 +46,11 @@ def test_the_second_recipe_trains_on_enough_crops():
     )
 
 
-def test_every_layer_of_the_second_generation_gets_a_task_gradient(network, batch):
+@pytest.mark.parametrize("trained", [False, True])
+def test_every_layer_of_the_second_generation_gets_a_task_gradient(
+    network, batch, trained, second_model
+):
+    network = checkpoint.load(second_model)[0].train() if trained else network
     recipe = replace(SECOND, loss_weights=replace(SECOND.loss_weights, saturation=0))
     names, weights = zip(*network.named_parameters(), strict=True)
     gradients = torch.autograd.grad(Objective(network, recipe)(batch[0], 0, batch[1])[0], weights)
