@@ -3,6 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from collections import defaultdict
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -45,7 +46,28 @@ def configure(parser: ArgumentParser) -> None:
     add(
         "--obstacle", choices=("rope", "net"), help="paint one before each pair, and score it alone"
     )
+    add(
+        "--without",
+        choices=("updater4", "updater8", "updater16", "global"),
+        help="switch off one stride's updater, or PALA's global term",
+    )
     add_settings(parser, MatcherSettings)
+
+
+def _matcher(args: Namespace) -> "StereoMatcher":
+    """Loads torch, which takes seconds."""
+    from linstereo_ros.evaluation.ablations import save_without
+    from linstereo_ros.matching.matcher import StereoMatcher
+    from linstereo_ros.model.checkpoint import locate
+
+    options = given_settings(args, MatcherSettings)
+    options.setdefault("backend", "torch")  # the others compile for each size
+    if not args.without:
+        return StereoMatcher(**options)
+    with TemporaryDirectory() as folder:
+        source, options["model"] = locate(options.get("model")), Path(folder, "ablated")
+        save_without(args.without, source, options["model"], options.get("backbone_weights", ""))
+        return StereoMatcher(**options)
 
 
 def _score(matcher: "StereoMatcher", pair: LabelledPair, picture: Path | None) -> Scores:
@@ -75,12 +97,7 @@ def run(args: Namespace) -> None:
     if args.pictures:
         require_new(args.pictures)
     sets = [(folder.resolve().name, find_pairs(folder)) for folder in args.folders]
-
-    from linstereo_ros.matching.matcher import StereoMatcher  # loads torch, which takes seconds
-
-    options = given_settings(args, MatcherSettings)
-    options.setdefault("backend", "torch")  # the others compile for each size
-    matcher = StereoMatcher(**options)
+    matcher = _matcher(args)
     tables: dict[str, list[dict[str, object]]] = defaultdict(list)
     for number, (name, entries) in enumerate(sets, 1):
         entries = [entry for entry in entries if entry.held_out] or entries
@@ -105,6 +122,7 @@ def run(args: Namespace) -> None:
             tables[title].append({"set": name, "matcher": who, **means})
     quality: str = matcher.settings.quality
     quality += f", T={matcher.settings.iterations}" * (quality == "balanced")
+    quality += f", without {args.without}" * bool(args.without)
     print(f"Means over pairs, {quality}, {matcher.backend} ({matcher.device})")
     for title, rows in tables.items():
         print(f"\n{title}\n\n{table(rows)}")

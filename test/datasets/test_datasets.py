@@ -175,6 +175,16 @@ def test_evaluate_can_make_a_set_harder(tmp_path, capsys, condition):
     assert sgbm_error(condition) > sgbm_error()
 
 
+def test_evaluate_can_leave_a_part_out(tmp_path, capsys):
+    def tables(*more):
+        assert main(["evaluate", str(tmp_path), *more]) == 0
+        return capsys.readouterr().out.split("\n", 1)
+
+    lay_out(tmp_path, "plain")
+    title, figures = tables("--without", "updater4")
+    assert "without updater4" in title and figures != tables()[1]
+
+
 def test_training_crops_get_the_matchers_contrast_stretch(tmp_path):
     for side, view in (("left", LEFT), ("right", RIGHT)):
         write_png(tmp_path / f"{side}.png", view // 4 + 90)
