@@ -156,8 +156,12 @@ def _sound(frames: list[Any]) -> Iterator[Any]:
 
 
 def _demux(container: Any) -> Iterator[Any]:
-    """Matroska's reader jumps over damage, and says so only in the log."""
+    """Matroska's reader jumps over damage, and says so only in the log.
+
+    The damage has probably begun in the packet before, which may decode all the same.
+    """
     packets = container.demux()
+    held: list[Any] = []
     while True:
         level, repeats = av.logging.get_level(), av.logging.get_skip_repeated()
         av.logging.set_level(av.logging.ERROR)
@@ -170,7 +174,10 @@ def _demux(container: Any) -> Iterator[Any]:
             av.logging.set_skip_repeated(repeats)
         for _, name, text in log:
             if name.startswith("matroska"):
+                if "ended prematurely" in text:
+                    yield from held
                 raise EOFError(text.strip().rstrip("."))
+        yield from held
         if packet is None:
             return
-        yield packet
+        held = [packet]
