@@ -5,6 +5,7 @@ import json
 import pkgutil
 from argparse import ArgumentParser
 from dataclasses import asdict
+from enum import EnumMeta
 from importlib import import_module
 
 # Their helpers may change. Their modules and these names may not.
@@ -13,7 +14,9 @@ KEPT = ("Architecture", "Recipe", "Run", "Trainer", "Runner", "build", "load", "
 
 
 def arguments(function):
-    """Each argument's name, with `=` if it is optional."""
+    """Each argument's name, with `=` if it is optional. An enumeration's are Python's own."""
+    if isinstance(function, EnumMeta):
+        return []
     try:
         found = inspect.signature(function).parameters.values()
     except ValueError:

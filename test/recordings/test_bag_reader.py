@@ -113,7 +113,9 @@ def test_no_cut_inside_a_page_changes_a_message(tmp_path):
     for size in range(len(content) - 100, len(content) - 20000, -1300):
         file.write_bytes(content[:size])
         with BagReader(file) as bag:
-            assert set() < set(bag.records(bag.types)) < sound and bag.damage
+            found = set(bag.records(bag.types))
+            assert set() < found <= sound and bag.damage
+    assert found < sound  # the very last page may hold only an index
 
 
 def test_a_chunk_that_fails_its_checksum_gives_no_image(tmp_path):
