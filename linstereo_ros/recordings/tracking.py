@@ -80,13 +80,13 @@ def moved(points: np.ndarray, motion: np.ndarray) -> np.ndarray:
     return points @ motion[:3, :3].T + motion[:3, 3]
 
 
-def agrees(points: np.ndarray, view: View, within: float = 0.03) -> bool:
+def agrees(points: np.ndarray, view: View) -> bool:
     """Whether the view has the depth of these points, given in its frame, where it sees them."""
     rig, pixels = view.rig, view.pixels_of(points)
     inside = ((pixels >= 0) & (pixels < (rig.width, rig.height))).all(1)
     ours, theirs = view.points_at(pixels[inside])[:, 2], points[inside, 2]
     ours, theirs = ours[np.isfinite(ours)], theirs[np.isfinite(ours)]
-    allowed = np.maximum(within * ours, ours**2 / (rig.fx * rig.baseline))  # or a pixel's worth
+    allowed = np.maximum(0.03 * ours, ours**2 / (rig.fx * rig.baseline))  # or a pixel's worth
     return len(ours) < 20 or bool(np.mean(abs(ours - theirs) < allowed) >= FEWEST_AGREEING)
 
 
@@ -122,8 +122,7 @@ def _motion(keyframe: _Keyframe, view: View) -> tuple[np.ndarray, int] | None:
         kept = np.flatnonzero(sizes <= residual)
         if len(kept) < FEWEST_INLIERS:
             return None
-    # The features bear it out, so this need only catch a false match, not a rough calibration.
-    return (motion, len(kept)) if agrees(moved(keyframe.points, motion), view, 0.1) else None
+    return (motion, len(kept)) if agrees(moved(keyframe.points, motion), view) else None
 
 
 def _matrix(step: np.ndarray) -> np.ndarray:
