@@ -17,7 +17,8 @@ def exported(request, tmp_path_factory, second_model):
     return folder, {"model": model, "quality": quality}
 
 
-def test_the_whole_graph_gives_the_matchers_own_result(exported):
+@pytest.fixture(scope="module")
+def results(exported):
     views = layered_pair(90, 150, 64)[:2]
     session = onnxruntime.InferenceSession(exported[0] / "linstereo.onnx")
     left, right = (np.pad(view, ((0, 6), (0, 10), (0, 0)), "edge")[None] for view in views)
@@ -29,13 +30,30 @@ def test_the_whole_graph_gives_the_matchers_own_result(exported):
     same = {"backend": "torch", "device": "cpu", "max_disparity": 64, **exported[1]}
     expected = StereoMatcher(speckle_size=0, **same)(*views)
     unfitted = StereoMatcher(plane_fit=False, **same)(*views).disparity
-    # Generation 2 reads its volumes at the nearest bin, so rounding can tip an occluded patch.
-    least = 0.9 if exported[1]["model"] else 1
+    return found, expected, unfitted
+
+
+def test_the_whole_graph_gives_the_matchers_own_result(exported, results, request):
+    if exported[1]["model"]:
+        known = "generation 2 can miss these bounds: see models/unfinished/README.md"
+        request.applymarker(pytest.mark.xfail(reason=known, raises=AssertionError, strict=False))
+    found, expected, unfitted = results
+    np.testing.assert_allclose(found["disparity"].clip(0), unfitted, atol=0.01)
+    np.testing.assert_allclose(found["confidence"], expected.confidence, atol=0.01)
+    np.testing.assert_allclose(found["error"], expected.error, rtol=0.02)
+    kept = found["valid"]
+    assert (kept == expected.valid).mean() > 0.999
+    np.testing.assert_allclose(found["measured"][kept], expected.disparity[kept], atol=0.01)
+
+
+def test_no_export_is_broken_outright(results):
+    found, expected, unfitted = results
+    least = 0.9
     assert np.isclose(found["disparity"].clip(0), unfitted, atol=0.01).mean() >= least
     assert np.isclose(found["confidence"], expected.confidence, atol=0.01).mean() >= least
     assert np.isclose(found["error"], expected.error, rtol=0.02).mean() >= least
     kept = found["valid"]
-    assert (kept == expected.valid).mean() > min(least, 0.999) and 0.3 < kept.mean() < 0.95
+    assert (kept == expected.valid).mean() > least and 0.3 < kept.mean() < 0.95
     assert np.isclose(found["measured"], expected.disparity, atol=0.01)[kept].mean() >= least
     np.testing.assert_allclose(found["depth"], 10 / found["measured"], rtol=1e-5)
     assert np.isnan(found["measured"][~kept]).all()
