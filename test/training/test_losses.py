@@ -57,6 +57,21 @@ def test_every_layer_of_the_second_generation_gets_a_task_gradient(
     assert [name for name, g in zip(names, gradients, strict=True) if not g.abs().max() > 0] == []
 
 
+def test_mixed_precision_trains_every_layer_in_the_same_direction(second_model):
+    """A range of 64 makes the coarsest volume two bins deep, where oneDNN's bf16 goes wrong."""
+    network = checkpoint.load(second_model)[0].train()
+    layers = {name: weight for name, weight in network.named_parameters() if weight.dim() > 1}
+    batch = Batches(GeneratedScenes(0, range(4), (128, 256)))[0][0]
+
+    def gradients(mixed):
+        with torch.autocast("cpu", torch.bfloat16, mixed):
+            loss = Objective(network, SECOND)(batch, 0, 64)[0]
+        return [g.flatten() for g in torch.autograd.grad(loss, list(layers.values()))]
+
+    both = zip(layers, gradients(False), gradients(True), strict=True)
+    assert [name for name, a, b in both if not torch.cosine_similarity(a, b, 0) > 0.5] == []
+
+
 @torch.no_grad()
 def test_no_weight_of_the_loss_is_ignored(network, batch):
     def loss(**changes):
