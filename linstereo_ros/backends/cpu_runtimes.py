@@ -56,6 +56,7 @@ class OpenVino(_CpuRuntime):
 
         model = self._core.read_model(job.onnx())
         rewrite.separate_constants(model)
+        rewrite.pool_by_convolving(model)
         rewrite.transpose_to_planes(model)
         if job.int8:
             rewrite.quantise(model, job.stage.network.ranges)

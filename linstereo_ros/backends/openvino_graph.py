@@ -53,6 +53,19 @@ def _quantise(convolution: Any, limits: np.ndarray) -> None:
     )
 
 
+def pool_by_convolving(model: Any) -> None:
+    """Halves feature maps in a convolution's layout. OpenVINO would first turn them into planes."""
+    for node in model.get_ordered_ops():
+        if node.get_type_name() != "AvgPool" or not _is_wide(maps := node.input_value(0)):
+            continue
+        window = node.get_attributes()
+        if window["kernel"] == window["strides"] == [2, 2]:
+            quarters = ops.constant(np.full((maps.shape[1], 1, 1, 2, 2), 0.25), maps.element_type)
+            pads = window["pads_begin"], window["pads_end"]
+            means = ops.group_convolution(maps, quarters, [2, 2], *pads, [1, 1])
+            node.output(0).replace(means.output(0))
+
+
 def separate_readers(model: Any) -> list[str]:
     """Gives each reader of a transposed input its own input. Returns the name each is fed from.
 
@@ -79,17 +92,20 @@ def transpose_to_planes(model: Any) -> None:
     convolved = set()
     for node in model.get_ordered_ops():
         kind, sources = node.get_type_name(), [value.get_node() for value in node.input_values()]
-        if "Convolution" in kind or (
-            kind in KEEP_LAYOUT and any(source.get_name() in convolved for source in sources)
-        ):
+        kept = kind in KEEP_LAYOUT and any(source.get_name() in convolved for source in sources)
+        if (kept or "Convolution" in kind) and _is_wide(node.output(0)):
             convolved.add(node.get_name())
             readers = node.output(0).get_target_inputs()
-            readers = [r for r in readers if r.get_node().get_type_name() in READ_PLANES]
-            shape = node.output(0).partial_shape
-            if readers and shape.is_static and len(shape) == 4 and shape[1].get_length() >= 16:
+            if readers := [r for r in readers if r.get_node().get_type_name() in READ_PLANES]:
                 planes = _as_planes(node.output(0))
                 for reader in readers:
                     reader.replace_source_output(planes)
+
+
+def _is_wide(maps: Any) -> bool:
+    """With fewer channels, changing the layout costs little."""
+    shape = maps.partial_shape
+    return shape.is_static and len(shape) == 4 and shape[1].get_length() >= 16
 
 
 def _as_planes(values: Any) -> Any:

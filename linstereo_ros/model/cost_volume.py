@@ -11,13 +11,6 @@ LEVELS = 4
 TILE = 32
 
 
-def _reachable(width: int, bins: int, density: int) -> np.ndarray:
-    """For each tile, the right columns that it can match, last first. One past them is zero."""
-    ends = density * np.arange(TILE - 1, width + TILE - 1, TILE, dtype=np.int64)
-    columns = (ends[:, None] - np.arange(bins + density * TILE)).ravel()
-    return np.where((columns >= 0) & (columns < density * width), columns, density * width)
-
-
 def correlate(left: Tensor, right: Tensor, bins: int) -> Tensor:
     """[R, W, bins] from rows [R, W, C] and [R, n W, C]: left[x] . right[n x - d], and 0 outside.
 
@@ -28,8 +21,10 @@ def correlate(left: Tensor, right: Tensor, bins: int) -> Tensor:
     density = int(right.shape[1]) // width
     if spare := -width % TILE:
         left = F.pad(left, (0, 0, 0, spare))
-    columns, span = constant(left.device, _reachable, width, bins, density), bins + density * TILE
-    reachable = F.pad(right, (0, 0, 0, 1)).index_select(1, columns)
+    step, span = density * TILE, bins + density * TILE
+    backwards = F.pad(right.flip(1), (0, 0, density * spare, bins + density))
+    starts = reversed(range(density - 1, density * (width + spare), step))
+    reachable = torch.cat([backwards[:, start : start + span] for start in starts], 1)
     tiles = left.reshape(-1, TILE, channels)
     scores = (tiles @ reachable.reshape(-1, span, channels).transpose(1, 2)).flatten(1)
     # Each row of a tile holds disparity 0 further left: a shorter row length aligns them.

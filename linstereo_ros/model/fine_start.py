@@ -101,8 +101,10 @@ class FineStart(nn.Module):
         x16 = self.spread16(self.down16(x8) + self.enter16(volumes[2][:, None])) * gates16[0]
         x16 = self.mix16(x16 + self.up16(coarsest(self.down32, x16))) * gates16[1]
         x8 = (x8 + self.mix8(x8 + self.up8(x16))) * gates8[1]
-        logits = self.leave(x8).transpose(1, 2).reshape(batch, 8 * bins, height, width)
-        return 2 * F.pixel_shuffle(logits, 2) + volumes[0] * (4 + self.sharpness(left[0]))
+        # One transposition from the convolution's layout, where a pixel shuffle would take three.
+        voxels = self.leave(x8).permute(0, 2, 3, 4, 1).reshape(-1, height, width, 2, 2, 2)
+        logits = voxels.permute(0, 3, 1, 4, 2, 5).reshape(batch, 2 * bins, 2 * height, 2 * width)
+        return 2 * logits + volumes[0] * (4 + self.sharpness(left[0]))
 
 
 def fine_evidence(patches: Tensor, belief: Tensor, start: Tensor) -> FineEvidence:
