@@ -1,5 +1,6 @@
 """Runs the node until it is told to stop."""
 
+import gc
 import os
 import threading
 
@@ -23,6 +24,9 @@ def spin(arguments: list[str], stop: threading.Event) -> None:
 
     node, executor = StereoNode(), SingleThreadedExecutor()
     executor.add_node(node)
+    # Else a full collection walks all of torch, for 0.2 s in which DDS drops images uncounted.
+    gc.collect()
+    gc.freeze()
     while not stop.is_set():
         executor.spin_once(timeout_sec=0.1)
     if node.stop():

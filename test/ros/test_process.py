@@ -22,6 +22,11 @@ node = rclpy.create_node("listener")
 node.create_subscription(PointCloud2, sys.argv[1], lambda _: print("heard", flush=True), 1)
 rclpy.spin(node)
 """
+COLLECTED = """
+import gc, types
+from linstereo_ros.ros.main import spin
+spin([], types.SimpleNamespace(is_set=lambda: print(len(gc.get_objects())) or True))
+"""
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
@@ -32,6 +37,11 @@ def test_a_signal_during_inference_is_a_clean_exit(number, capfd):
         probe.child.send_signal(number)
         assert probe.child.wait(15) == 0
     assert "Traceback" not in capfd.readouterr().err
+
+
+def test_a_spinning_node_leaves_the_garbage_collector_little_to_walk():
+    objects = subprocess.check_output([sys.executable, "-c", COLLECTED], text=True, timeout=90)
+    assert int(objects) < 30_000  # of the 300,000 or so that it has
 
 
 @pytest.mark.parametrize(
