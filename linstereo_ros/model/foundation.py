@@ -67,9 +67,8 @@ class FoundationBackbone(nn.Module):
         rows, columns = int(images.shape[2]) // 16, int(images.shape[3]) // 16
         shrunk = F.interpolate(images, (PATCH * rows, PATCH * columns), mode="bilinear")
         shrunk = ((shrunk + 1) / 2 - self.statistics[0]) / self.statistics[1]
-        layers = self.frozen.backbone(torch.stack(shrunk.chunk(2), 1))[
-            0
-        ]  # the views see each other
+        views = torch.stack(shrunk.chunk(2), 1)  # DA3 attends across this axis
+        layers = self.frozen.backbone(views)[0]
         maps = []
         for (tokens, _), project, resize in zip(
             layers, head.projects, head.resize_layers, strict=True

@@ -23,7 +23,6 @@ def overridable() -> QoSOverridingOptions:
 
 def no_events(end: str = "Subscription") -> Any:
     """Silences rclpy's own report of a mismatch, which the node words itself."""
-    module = (
-        "rclpy.event_handler" if find_spec("rclpy.event_handler") else "rclpy.qos_event"
-    )  # Humble
+    # The second is Humble's name.
+    module = "rclpy.event_handler" if find_spec("rclpy.event_handler") else "rclpy.qos_event"
     return getattr(import_module(module), f"{end}EventCallbacks")(use_default_callbacks=False)

@@ -51,9 +51,8 @@ class GeneratedScenes:
     def held_out(self, index: int) -> tuple[Sample, int]:
         """A sample of a scene that no seed trains on, and its disparity range."""
         rng, lane = np.random.default_rng([0, 2, index]), index % len(LANES)
-        return augment(rng, self._scene(rng, lane), self._size(lane), LANES[lane][0]), LANES[lane][
-            0
-        ]
+        reach = LANES[lane][0]
+        return augment(rng, self._scene(rng, lane), self._size(lane), reach), reach
 
     def _size(self, lane: int) -> tuple[int, int]:
         """The widest disparities get a wider, lower crop, so that most pixels have a match."""

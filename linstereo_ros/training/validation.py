@@ -50,9 +50,8 @@ def validate(
             counts = _counts(sample, disparity, valid)
             if found.log_error is not None:
                 bound = found.log_error[0, 0].exp().cpu().numpy()
-                counts["within bound"] = (abs(disparity - sample.disparity) < bound)[
-                    in_range & valid
-                ]
+                within = abs(disparity - sample.disparity) < bound
+                counts["within bound"] = within[in_range & valid]
             sums.update({name: int(pixels.sum()) for name, pixels in counts.items()})
             sizes.update({name: pixels.size for name, pixels in counts.items()})
     scores = {name: round(100 * sums[name] / max(size, 1), 2) for name, size in sizes.items()}

@@ -92,9 +92,7 @@ def test_each_ablation_changes_the_result(switch):
 @torch.no_grad()
 def test_a_disparity_spreads_onward_but_not_across_an_edge():
     propagation = Propagation(4)
-    propagation.steer.bias.copy_(
-        torch.tensor([0, 100, 100.0])
-    )  # stopped by edges, and passing all on
+    propagation.steer.bias.copy_(torch.tensor([0, 100, 100.0]))  # stops at edges; passes all on
     disparity, context = torch.zeros(1, 1, 1, 12), torch.zeros(1, 4, 1, 12)
     disparity[..., 0] = 5
     steps = torch.cat([disparity, neighbours(disparity, REACHES)], 1) - disparity
