@@ -32,10 +32,19 @@ def seen_from_right(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     return (columns - left >= 0) & (there < left + 1.5)
 
 
+def misrectification(rng: Generator, width: int) -> np.ndarray:
+    """The affine map from the right view's pixels to where a perfect rig would have them."""
+    knock = np.eye(3)
+    if rng.random() < 0.5:
+        tilt = rng.normal(0, 0.0012)
+        knock[1] += (tilt, 0, rng.normal(0, 0.3) - tilt * width / 2)
+    return knock
+
+
 def _crop(
     rng: Generator, scene: Scene, size: tuple[int, int]
-) -> tuple[list[np.ndarray], list[np.ndarray]]:
-    """Both views shrunk to `size`, with the right one slightly misrectified."""
+) -> tuple[list[np.ndarray], list[np.ndarray], np.ndarray]:
+    """Both views shrunk to `size`, their disparities, and the right one's misrectification."""
     images, disparities = list(scene.images), list(scene.disparities)
     mirrored, upside_down = rng.random() < 0.5, rng.random() < 0.1
     if mirrored:
@@ -46,10 +55,7 @@ def _crop(
     centre = (whole - 1) / 2 + rng.uniform(-0.5, 0.5, 2) * (whole - 2 - scale * size)
     y0, x0 = centre - signs * scale * (np.array(size) - 1) / 2
     warp = np.array([[signs[1] * scale[1], 0, x0], [0, signs[0] * scale[0], y0]])
-    knocked = warp.copy()
-    if rng.random() < 0.5:
-        tilt = rng.normal(0, 0.0012) * scale[0]
-        knocked[1] += (tilt, 0, rng.normal(0, 0.3) * scale[0] - tilt * size[1] / 2)
+    knock = misrectification(rng, size[1])
 
     def resample(array: np.ndarray, matrix: np.ndarray, method: int) -> np.ndarray:
         flags = method | cv2.WARP_INVERSE_MAP
@@ -58,9 +64,10 @@ def _crop(
     blur = float(scale.mean()) * rng.uniform(0.28, 0.45)
     views = [
         resample(cv2.GaussianBlur(image, (5, 5), blur), matrix, cv2.INTER_LINEAR).astype("f4")
-        for image, matrix in zip(images, (warp, knocked), strict=True)
+        for image, matrix in zip(images, (warp, warp @ knock), strict=True)
     ]
-    return views, [resample(d, warp, cv2.INTER_NEAREST) / float(scale[1]) for d in disparities]
+    disparities = [resample(d, warp, cv2.INTER_NEAREST) / float(scale[1]) for d in disparities]
+    return views, disparities, knock
 
 
 def expose(rng: Generator, views: list[np.ndarray]) -> list[np.ndarray]:
@@ -142,12 +149,12 @@ def _margin(rng: Generator, size: tuple[int, int]) -> np.ndarray:
 def augment(
     rng: Generator, scene: Scene, size: tuple[int, int], max_disparity: int = 192
 ) -> Sample:
-    views, disparities = _crop(rng, scene, size)
+    views, disparities, knock = _crop(rng, scene, size)
     empty = rng.random() < 0.04
     if empty:
         disparities = [np.zeros_like(disparity) for disparity in disparities]
     elif rng.random() < 0.42:
-        add_thin_things(rng, views, disparities, max_disparity)
+        add_thin_things(rng, views, disparities, max_disparity, knock)
     disparity = disparities[0]
     covered = intrude(rng, views) if rng.random() < 0.08 else [np.zeros(size, bool)] * 2
     known = (disparity > 0) & ~covered[0]

@@ -100,6 +100,7 @@ def _lay_over(
     disparities: list[np.ndarray],
     draw: Callable[[Generator, np.ndarray], None],
     disparity: float,
+    knock: np.ndarray,
 ) -> None:
     """A cut-out on a slanted plane, which the two views see under an exact affine map."""
     height, width = disparities[0].shape
@@ -116,7 +117,7 @@ def _lay_over(
     a, b = float(slant[0]) / span, float(slant[1]) / height
     c = disparity - a * span / 2 - b * height / 2
     rows, columns = np.ogrid[:height, :width]
-    to_left = [np.eye(2, 3), np.array([[1, b, c], [0, 1 - a, 0]]) / (1 - a)]
+    to_left = [np.eye(2, 3), np.array([[1, b, c], [0, 1 - a, 0]]) / (1 - a) @ knock]
     for view, known, warp in zip(views, disparities, to_left, strict=True):
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         share, colour = (
@@ -131,9 +132,17 @@ def _lay_over(
 
 
 def add_thin_things(
-    rng: Generator, views: list[np.ndarray], disparities: list[np.ndarray], max_disparity: int
+    rng: Generator,
+    views: list[np.ndarray],
+    disparities: list[np.ndarray],
+    max_disparity: int,
+    knock: np.ndarray,
 ) -> None:
-    """Ropes, rails, nets or foliage, anywhere from their background to the end of the range."""
+    """Ropes, rails, nets or foliage, anywhere from their background to the end of the range.
+
+    They share the right view's misrectification, `knock`. It matters most for them: half a row
+    moves the match of a plain rail, 4° from level, by 7 px.
+    """
     behind = float(np.percentile(disparities[0][::8, ::8], rng.uniform(40, 98)))
     room = max(0.92 * max_disparity - behind, 5)
     if rng.random() < 0.15:
@@ -144,4 +153,4 @@ def add_thin_things(
         gaps = np.sort(3 + (room - 3) * rng.random(len(kinds)) ** 1.5)
         layers = [((_rope, _rails, _net)[kind], gap) for kind, gap in zip(kinds, gaps, strict=True)]
     for draw, gap in layers:
-        _lay_over(rng, views, disparities, draw, behind + float(gap))
+        _lay_over(rng, views, disparities, draw, behind + float(gap), knock)
