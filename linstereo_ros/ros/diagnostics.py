@@ -15,6 +15,7 @@ from linstereo_ros.ros.inputs import Inputs
 from linstereo_ros.ros.processor import RESTING, Processor
 from linstereo_ros.ros.worker import PROCESSED, Worker
 from linstereo_ros.streams.fault_board import FaultBoard
+from linstereo_ros.streams.pairing import SIDES
 
 # The component that shows each cause. The rest belong to "input".
 COMPONENTS = {
@@ -79,12 +80,18 @@ class Diagnostics:
 
     def _input(self, rates: dict[str, float]) -> dict[str, Any]:
         pairer = self._inputs.pairer
+        lost = {
+            f"{side}_lost": feed.losses.count
+            for side, feed in zip(SIDES, self._inputs.images, strict=False)
+            if feed.losses and feed.losses.count is not None
+        }
         return {
             "left_rate_hz": rates["left"],
             "right_rate_hz": rates["right"],
             "input_rate_hz": rates["pairs"],
             "pairs": pairer.pairs,
             "orphans": pairer.orphans,
+            **lost,
             "stamp_skew_ms": 1e3 * pairer.skew,
             "clock_offset_s": self._inputs.clock_offset,
         }

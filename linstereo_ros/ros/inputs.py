@@ -18,6 +18,7 @@ from linstereo_ros.pipeline import Cameras
 from linstereo_ros.ros import qos
 from linstereo_ros.ros.factory import message_class
 from linstereo_ros.ros.latched import LatchedReader
+from linstereo_ros.ros.losses import DDS_CURE, Losses
 from linstereo_ros.settings import NodeSettings
 from linstereo_ros.streams.messages import COMPRESSED, IMAGE, INFO
 from linstereo_ros.streams.pairing import SIDES, Frame, Pair, Pairer, stamp_of
@@ -35,6 +36,7 @@ class Feed:
     last: float  # when the last message came, or the subscription began
     count: int = 0
     unheard: float = 0.0  # seconds since then in which the node could not have heard one
+    losses: Losses | None = None
 
     def heard(self) -> None:
         self.last, self.count, self.unheard = time.monotonic(), self.count + 1, 0.0
@@ -75,10 +77,11 @@ class Inputs:
 
     def _subscribe(self, kind: str, topic: str, callback: Callable[[Any], None]) -> Feed:
         options = {"qos_overriding_options": qos.overridable(), "event_callbacks": qos.no_events()}
+        losses = Losses(self._node, topic)
         made = self._node.create_subscription(
-            message_class(kind), topic, callback, qos.sensor(), **options
+            message_class(kind), topic, losses.around(callback), qos.sensor(), **options
         )
-        return Feed(made, time.monotonic())
+        return Feed(made, time.monotonic(), losses=losses)
 
     def _subscribe_image(self, topic: str, callback: Callable[[Any], None]) -> Feed:
         if not self._compressed:
@@ -130,7 +133,8 @@ class Inputs:
             feed.unheard += max(now - max(self._asked, feed.last) - ASKED_EVERY, 0)
         self._asked = now
         silent = [self._why_silent(f, now) for f in needed if now - f.last - f.unheard > patience]
-        return silent or self.pairer.faults()
+        lossy = [fault for feed in self.images if feed.losses for fault in feed.losses.faults()]
+        return silent or lossy + self.pairer.faults()
 
     def _why_silent(self, feed: Feed, now: float) -> Fault:
         topic, ours = feed.subscription.topic_name, feed.subscription.qos_profile
@@ -153,9 +157,6 @@ class Inputs:
                 return Fault("QoS", f"The {policy} QoS on {topic} is incompatible: {why}", cure)
         info_flows = any(info.count and now - info.last < PATIENCE for info in self.infos)
         if feed in self.images and info_flows and ours.reliability == ReliabilityPolicy.BEST_EFFORT:
-            cure = (
-                "Give the publisher the Fast DDS profile config/fastdds.xml, or compress the images"
-            )
             seen = f"{seen}, though camera_info arrives: DDS may be losing large best-effort images"
-            return warning("lost images", seen, cure)
+            return warning("lost images", seen, DDS_CURE)
         return warning("silent topic", seen, f"Check its publisher, {publishers[0].node_name}")
