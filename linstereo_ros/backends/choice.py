@@ -32,7 +32,11 @@ def choose_runtime(settings: MatcherSettings) -> Runtime:
 
 
 def fallback_for(runtime: Runtime) -> Runtime | None:
-    """What compiles if this runtime's engine is refused. On a CPU, plain torch serves."""
+    """What compiles if this runtime's engine is refused. Without one, plain torch serves."""
+    if isinstance(runtime, OpenVino):
+        unrounded = OpenVino(runtime.device, runtime.threads)
+        unrounded.half, unrounded.int8 = None, False
+        return unrounded
     return TorchRuntime(runtime.device, runtime.threads) if isinstance(runtime, TensorRt) else None
 
 

@@ -73,6 +73,12 @@ class Runner:
             return "int8" if self._reduced and runtime.int8 and self.network.ranges else "fp32"
         return next(name for name, kind in HALF_TYPES.items() if kind == half)
 
+    def _fallback(self) -> Runtime | None:
+        """None if it would only build the refused engine again."""
+        other = fallback_for(self.runtime) if self._may_fall_back else None
+        refused = self.runtime.name, self._precision_of(self.runtime)
+        return other if other and (other.name, self._precision_of(other)) != refused else None
+
     def shape_for(self, size: tuple[int, ...], settings: MatcherSettings) -> Shape:
         padded = aligned(size[0]), aligned(size[1])
         return Shape(padded, self.max_disparity, quality_of(settings).scale)
@@ -99,7 +105,8 @@ class Runner:
             cure = "Try precision fp32, a lower scale, or another backend"
             if not self._may_fall_back:
                 raise Fault("back end", seen, cure)
-            self.notices = [warning("back end", f"{seen}; torch serves instead", cure)]
+            instead = f"{engine.backend} serves instead, in {engine.precision}"
+            self.notices = [warning("back end", f"{seen}; {instead}", cure)]
             if not self.background and not before:
                 _log.warning("%s", self.notices[0])
         if before and (self.serving, self._served_precision) != engine[1:]:
@@ -134,8 +141,7 @@ class Runner:
         slot.refusal = attempt(self.runtime)
         slot.done = not slot.refusal
         if slot.refusal:
-            fallback = fallback_for(self.runtime) if self._may_fall_back else None
-            if fallback and "backbone" not in slot.engine.program.graphs:
+            if "backbone" not in slot.engine.program.graphs and (fallback := self._fallback()):
                 attempt(fallback)
             slot.next_try = time.monotonic() + RETRY_SECONDS * 4**slot.failures
             slot.failures += 1

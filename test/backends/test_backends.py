@@ -6,6 +6,7 @@ import pytest
 import torch
 
 from linstereo_ros import StereoMatcher
+from linstereo_ros.backends.parity import textured_pair
 from linstereo_ros.datasets.motorcycle import motorcycle
 from linstereo_ros.faults import Fault
 from linstereo_ros.model import checkpoint
@@ -52,6 +53,14 @@ def test_openvinos_rounded_graphs_agree_on_any_processor(half, precision, real):
     matcher = openvino_with(half, iterations=3)
     assert_agrees(matcher, real)
     assert matcher.runner.precision == precision
+
+
+def test_the_shipped_weights_pass_the_parity_check_in_int8_over_the_default_range():
+    """A network that doubts the check's nearest boards magnifies rounding there."""
+    matcher = StereoMatcher(backend="openvino")
+    matcher.runner.half = None
+    matcher(*textured_pair(240, 320))
+    assert (matcher.runner.precision, matcher.notices) == ("int8", [])
 
 
 def test_openvino_is_exact_in_fp32_and_without_bf16_multiplies_integers(real, monkeypatch):

@@ -76,6 +76,23 @@ def test_a_refused_engine_gives_way_to_the_fallbacks(monkeypatch):
     assert matcher.backend == "onnxruntime" and "refused" in str(matcher.notices[0])
 
 
+@pytest.mark.parametrize("half", [torch.bfloat16, None])
+def test_a_refused_rounded_engine_gives_way_to_openvino_in_fp32(monkeypatch, half):
+    compile_with(monkeypatch, OpenVino, *FAULTS["too large"])
+    spoilt = OpenVino.compile
+
+    def compile(self, job):
+        rounded = job.int8 or job.stage.half_type
+        return spoilt(self, job) if rounded else job.stage
+
+    monkeypatch.setattr(OpenVino, "compile", compile)
+    matcher = StereoMatcher(max_disparity=64, device="cpu")
+    matcher.runner.half = half
+    assert abs(np.median(matcher(*pair()).disparity) - 8) < 0.2
+    assert (matcher.backend, matcher.runner.precision) == ("openvino", "fp32")
+    assert "openvino serves instead, in fp32" in str(matcher.notices[0])
+
+
 def test_one_torch_program_serves_during_a_build_and_is_then_released(monkeypatch):
     compile_with(monkeypatch, OpenVino)
     compile, go, programs = OpenVino.compile, threading.Event(), []
