@@ -10,6 +10,7 @@ from linstereo_ros.backends.parity import textured_pair
 from linstereo_ros.datasets.motorcycle import motorcycle
 from linstereo_ros.faults import Fault
 from linstereo_ros.model import checkpoint
+from linstereo_ros.settings import MatcherSettings
 
 SMALL = {"max_disparity": 64}
 ON_GPU = [
@@ -43,7 +44,7 @@ def test_each_back_end_agrees_with_torch(backend, device, real):
 
 def openvino_with(half, **options):
     """As on a processor that has this 16-bit type, or none."""
-    matcher = StereoMatcher(backend="openvino", **SMALL, **options)
+    matcher = StereoMatcher(backend="openvino", **(SMALL | options))
     matcher.runner.half = half
     return matcher
 
@@ -57,8 +58,7 @@ def test_openvinos_rounded_graphs_agree_on_any_processor(half, precision, real):
 
 def test_the_shipped_weights_pass_the_parity_check_in_int8_over_the_default_range():
     """A network that doubts the check's nearest boards magnifies rounding there."""
-    matcher = StereoMatcher(backend="openvino")
-    matcher.runner.half = None
+    matcher = openvino_with(None, max_disparity=MatcherSettings.max_disparity)
     matcher(*textured_pair(240, 320))
     assert (matcher.runner.precision, matcher.notices) == ("int8", [])
 
