@@ -9,6 +9,7 @@ from linstereo_ros.model.ranges import Ranges
 
 HEADROOM = 1.3  # over the recorded ranges
 NARROWEST = 1 / 16  # a channel's range, as a share of the layer's widest
+LEVELS_BELOW_ZERO = (32, 48, 64, 96, 128)  # of 256. A leaky ReLU's output needs few.
 # Without VNNI, x86 sums two products in 16 bits, which larger weights overflow. That holds for
 # signed inputs too, since OpenVINO may shift them to unsigned ones.
 WEIGHT_LEVELS = 63
@@ -35,18 +36,34 @@ def quantise(model: Any, ranges: Ranges) -> None:
                 _quantise(node, limits.numpy())
 
 
+def _steps(limits: np.ndarray, below: int) -> np.ndarray:
+    """Each channel's finest step that spans its range, with this many levels below zero."""
+    steps = HEADROOM * np.maximum(-limits[0] / max(below, 1), limits[1] / (255 - below))
+    return steps.clip(NARROWEST * steps.max())
+
+
+def _rounded(weights: np.ndarray) -> np.ndarray:
+    """Keeps each window's sum. Neighbouring inputs are alike, so the errors then cancel."""
+    exact = weights.reshape(*weights.shape[:2], -1)
+    whole = np.floor(exact)
+    ranks = (whole - exact).argsort(2).argsort(2)
+    whole += ranks < np.rint((exact - whole).sum(2, keepdims=True))
+    return whole.clip(-WEIGHT_LEVELS, WEIGHT_LEVELS).astype(np.int8).reshape(weights.shape)
+
+
 def _quantise(convolution: Any, limits: np.ndarray) -> None:
-    """Each input channel has its own step, which the weights take back."""
+    """Each input channel has its own step, which the weights take back. They share one zero."""
     values, weights = convolution.input_value(0), convolution.input_value(1).get_node().data
-    lowest = np.float32(-128 if limits.min() < 0 else 0)
-    highest, reach = np.float32(lowest + 255), HEADROOM * np.abs(limits).max(0)
-    steps = reach.clip(NARROWEST * reach.max()).reshape(1, -1, *[1] * (weights.ndim - 2)) / highest
+    choices = LEVELS_BELOW_ZERO if limits.min() < 0 else (0,)
+    below = min(choices, key=lambda levels: np.log(_steps(limits, levels)).sum())
+    lowest, highest = np.float32(-below), np.float32(255 - below)
+    steps = _steps(limits, below).reshape(1, -1, *[1] * (weights.ndim - 2))
     levels = ops.fake_quantize(values, lowest * steps, highest * steps, lowest, highest, 256)
 
     weights = weights * steps
     largest = np.abs(weights).max(tuple(range(1, weights.ndim)), keepdims=True)
     scales = largest.clip(1e-12) / np.float32(WEIGHT_LEVELS)
-    whole = np.rint(weights / scales).astype(np.int8)
+    whole = _rounded(weights / scales)
     convolution.input(0).replace_source_output(levels.output(0))
     convolution.input(1).replace_source_output(
         ops.multiply(ops.convert(ops.constant(whole), "f32"), scales).output(0)

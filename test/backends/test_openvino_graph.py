@@ -43,3 +43,23 @@ def test_only_the_halving_of_a_wide_map_becomes_a_convolution(channels, pool, co
     kinds, found = rewritten(layer, values, "pool_by_convolving")
     assert ("AvgPool" not in kinds) == convolved
     np.testing.assert_allclose(found, layer(values), atol=1e-6)
+
+
+def test_a_leaky_relus_output_is_rounded_more_finely_than_a_signed_range_would():
+    layers = nn.Sequential(nn.Conv2d(16, 16, 3, padding=1, bias=False))
+    nn.init.dirac_(layers[0].weight)
+    values = torch.linspace(-0.1, 1, 16 * 24 * 24).view(1, 16, 24, 24)
+    ranges = {"0": torch.tensor([[-0.1], [1.0]]).expand(2, 16)}
+    _, found = rewritten(layers, values, "quantise", ranges)
+    np.testing.assert_allclose(found, values, atol=0.003)  # with 127 levels each way, 0.005
+
+
+def test_small_weights_are_not_all_rounded_away_and_padding_stays_zero():
+    layers, values = nn.Sequential(nn.Conv2d(16, 16, 3, padding=1)), torch.ones(1, 16, 24, 24)
+    nn.init.constant_(layers[0].weight, 1 / 3 / 63)
+    layers[0].weight.data[:, 0] = 1
+    ranges = {"0": torch.tensor([[-0.1], [1.0]]).expand(2, 16)}
+    _, found = rewritten(layers, values, "quantise", ranges)
+    expected, inside = layers(values).detach(), np.s_[..., 1:-1, 1:-1]
+    np.testing.assert_allclose(found[inside], expected[inside], rtol=0.005)
+    np.testing.assert_allclose(found, expected, rtol=0.1)
