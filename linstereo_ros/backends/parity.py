@@ -9,7 +9,8 @@ from linstereo_ros.backends.program import Prediction, Program, Request
 from linstereo_ros.faults import Fault
 from linstereo_ros.settings import MatcherSettings
 
-LAYERS = 6
+TINTS = np.array([[1, -1, -1], [-1, 1, 1], [1, 1, -1], [-1, -1, 1], [1, -1, 1]])
+LAYERS = 1 + len(TINTS)
 MOST_DIFFERENT = 0.1  # share of pixels; rounding alone flips a few
 MOST_AMBIGUOUS = 0.25  # where occluded ones count too, or a layer's few
 FEWEST_PIXELS = 100  # for a share of them to mean something
@@ -26,16 +27,22 @@ def textured_pair(height: int, width: int, disparity: int = 8) -> tuple[np.ndarr
     return wall[:, :width].copy(), wall[:, disparity:].copy()
 
 
-def layered_pair(height: int, width: int, max_disparity: int) -> tuple[np.ndarray, ...]:
-    """Hazy boards from a wall to the end of the range; and each left pixel's layer, from 0."""
+def layered_pair(
+    height: int, width: int, max_disparity: int, camouflaged: bool = True
+) -> tuple[np.ndarray, ...]:
+    """Hazy boards from a wall to the end of the range; and each left pixel's layer, from 0.
+
+    Camouflaged boards look like the wall, which shows between them. Others are tinted, and touch.
+    """
+    slit, tint = (3, 0) if camouflaged else (0, 80)
     nearest, count = min(0.9 * max_disparity, 0.6 * width), min(LAYERS, height // 32 + 1)
     left, right = textured_pair(height, width, 3)
     paint, layers = left[::-1, ::-1].copy(), np.zeros((height, width), np.uint8)
     for layer in range(1, count):
         disparity, top = round(nearest * layer / (count - 1)), height * (layer - 1) // (count - 1)
-        rows = slice(top + 3, top + height // (count - 1) - 3)
+        rows = slice(top + slit, top + height // (count - 1) - slit)
         first, last = max(disparity + 2, width // 3), width - 9
-        board = paint[rows, first:last]
+        board = (paint[rows, first:last] + tint * TINTS[layer - 1]).clip(1, 250)
         left[rows, first:last], layers[rows, first:last] = board, layer
         right[rows, first - disparity : last - disparity] = board
     return left // 2 + 60, right // 2 + 60, layers
@@ -44,7 +51,9 @@ def layered_pair(height: int, width: int, max_disparity: int) -> tuple[np.ndarra
 class Parity:
     def __init__(self, reference: Program) -> None:
         shape = reference.shape
-        *self._views, self._layers = layered_pair(*shape.size, shape.max_disparity)
+        # Camouflage gets a confidence near 0.9, where any rounding moves a nine-in-ten bound far.
+        scene = layered_pair(*shape.size, shape.max_disparity, camouflaged=False)
+        *self._views, self._layers = scene
         settings = MatcherSettings(max_disparity=shape.max_disparity)
         self._request = Request(settings, ("confidence", "error", "metres"))
         self._expected = self._trial(reference, self._request)

@@ -57,7 +57,6 @@ def test_openvinos_rounded_graphs_agree_on_any_processor(half, precision, real):
 
 
 def test_the_shipped_weights_pass_the_parity_check_in_int8_over_the_default_range():
-    """A network that doubts the check's nearest boards magnifies rounding there."""
     matcher = openvino_with(None, max_disparity=MatcherSettings.max_disparity)
     matcher(*textured_pair(240, 320))
     assert (matcher.runner.precision, matcher.notices) == ("int8", [])

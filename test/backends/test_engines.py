@@ -45,13 +45,20 @@ FAULTS = {
     "all valid": ("mask", lambda v: {"levels": 16 * v["dense"] + 1}),
     "wrong depth": ("mask", lambda v: {"metres": v["metres"] * 1.1}),
 }
+WITH_BOUND = FAULTS | {
+    "tight bound": ("upsample", lambda v: {"error": v["error"] * 0.65}),
+    "one bound": ("upsample", lambda v: {"error": v["error"] * 0 + v["error"].median()}),
+}
 
 
-@pytest.mark.parametrize("fault", FAULTS)
-def test_an_engine_that_returns_nonsense_is_refused(monkeypatch, fault):
-    compile_with(monkeypatch, OnnxRuntime, *FAULTS[fault])
+@pytest.mark.parametrize(
+    ("generation", "fault"), [*((1, f) for f in FAULTS), *((2, f) for f in WITH_BOUND)]
+)
+def test_an_engine_that_returns_nonsense_is_refused(monkeypatch, fault, generation, second_model):
+    compile_with(monkeypatch, OnnxRuntime, *WITH_BOUND[fault])
+    model = second_model if generation == 2 else ""
     with pytest.raises(Fault, match=r"refused.*parity"):
-        StereoMatcher(backend="onnxruntime", **SMALL)(*pair())
+        StereoMatcher(backend="onnxruntime", model=model, **SMALL)(*pair())
 
 
 def test_a_failed_build_is_tried_again_later_and_not_at_every_frame(monkeypatch):
