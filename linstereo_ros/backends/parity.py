@@ -51,8 +51,8 @@ def layered_pair(
 class Parity:
     def __init__(self, reference: Program) -> None:
         shape = reference.shape
-        # Camouflage gets a confidence near 0.9, where any rounding moves a nine-in-ten bound far.
-        scene = layered_pair(*shape.size, shape.max_disparity, camouflaged=False)
+        # Generation 2 is about 0.9 sure of camouflage, where rounding moves its error bound far.
+        scene = layered_pair(*shape.size, shape.max_disparity, not reference.stages[0].fine)
         *self._views, self._layers = scene
         settings = MatcherSettings(max_disparity=shape.max_disparity)
         self._request = Request(settings, ("confidence", "error", "metres"))
