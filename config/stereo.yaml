@@ -23,8 +23,8 @@
     speckle_size: 100
     # The disparity step that ends an island.
     speckle_range: 4.0
-    # Move doubtful pixels towards the plane of the sure ones around.
-    plane_fit: true
+    # Move doubtful pixels towards the plane around. Weights of generation 1 turn it on.
+    # plane_fit: false
     # Raise the contrast of a hazy or dim pair before matching it.
     stretch_contrast: true
     # fast for a slow computer, best for surveys. The outputs keep their size.

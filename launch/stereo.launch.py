@@ -4,7 +4,7 @@ Only the settings that are given reach the node, so the others keep their values
 """
 
 import posixpath
-from dataclasses import fields
+from dataclasses import asdict, fields
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -62,10 +62,11 @@ def _stereo_node(given: dict[str, str]) -> Node:
     values: dict[str, Any] = {
         name: given[name] for name in BLOCK_MATCHER_PARAMETERS if given.get(name)
     }
-    for name, kind in {
+    kinds: dict[str, type] = {
         "use_sim_time": bool,
-        **{e.name: type(e.default) for e in fields(NodeSettings)},
-    }.items():
+        **{name: type(default) for name, default in asdict(NodeSettings()).items()},
+    }
+    for name, kind in kinds.items():
         if given.get(name):
             values[name] = ParameterValue(from_text(name, kind, given[name]), value_type=kind)
     return Node(
@@ -173,7 +174,8 @@ def _actions(context: LaunchContext) -> list[Any]:
 def _arguments() -> dict[str, tuple[str, str]]:
     arguments = ARGUMENTS | {"use_sim_time": ("", "Follow /clock, as when playing a bag.")}
     for entry in fields(NodeSettings):
-        arguments[entry.name] = ("", f"{entry.metadata['text']} Unless set: {entry.default!r}.")
+        default = getattr(NodeSettings(), entry.name)
+        arguments[entry.name] = ("", f"{entry.metadata['text']} Unless set: {default!r}.")
     return arguments
 
 

@@ -3,6 +3,7 @@
 from dataclasses import KW_ONLY, Field, dataclass, field, fields
 from typing import Any, Literal, get_args
 
+from linstereo_ros.common.generation import is_first_generation
 from linstereo_ros.faults import Fault
 
 MAX_SIDE = 8192
@@ -48,7 +49,9 @@ class MatcherSettings:
     )
     speckle_range: float = setting(4.0, "The disparity step that ends an island.", (0, 64), True)
     plane_fit: bool = setting(
-        True, "Move doubtful pixels towards the plane of the sure ones around.", live=True
+        None,  # decided by the weights, as the settings are made
+        "Move doubtful pixels towards the plane around. Weights of generation 1 turn it on.",
+        live=True,
     )
     stretch_contrast: bool = setting(
         True, "Raise the contrast of a hazy or dim pair before matching it.", live=True
@@ -62,6 +65,8 @@ class MatcherSettings:
     )
 
     def __post_init__(self) -> None:
+        if self.plane_fit is None:
+            object.__setattr__(self, "plane_fit", is_first_generation(self.model))
         for entry in fields(self):
             limits, value = entry.metadata["limits"], getattr(self, entry.name)
             if limits and not limits[0] <= value <= limits[1]:

@@ -51,6 +51,6 @@ def da3_folder(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def second_model():
-    """Generation 2, as far as it has been trained."""
-    return ROOT / "models/unfinished/second.safetensors"
+def first_model():
+    """Generation 1. The default is generation 2."""
+    return ROOT / "models/first.safetensors"

@@ -23,7 +23,9 @@ REFERENCE = Path("docs/reference.md")
 
 def test_the_parameter_file_holds_every_default():
     stored = yaml.safe_load(Path("config/stereo.yaml").read_text())
-    assert stored == {"/**": {"ros__parameters": asdict(NodeSettings())}}
+    defaults = asdict(NodeSettings())
+    del defaults["plane_fit"]  # stating it would override the choice of generation 1's weights
+    assert stored == {"/**": {"ros__parameters": defaults}}
 
 
 @pytest.mark.parametrize("entry", fields(NodeSettings), ids=lambda entry: entry.name)
@@ -31,7 +33,7 @@ def test_the_reference_lists_each_parameter_as_it_is(entry):
     live = "yes" if entry.metadata["live"] else ""
     cells = (
         f"`{entry.name}`",
-        f"`{json.dumps(entry.default)}`",
+        f"`{json.dumps(getattr(NodeSettings(), entry.name))}`",
         allowed(entry),
         live,
         entry.metadata["text"],

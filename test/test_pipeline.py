@@ -76,7 +76,8 @@ def test_the_manuals_example(tmp_path, monkeypatch):
     rigs.assert_flat(names["depth"], 1.5)
     np.testing.assert_array_equal(names["points"][..., 2], names["depth"])
     expected = 100 * 1.5 / names["frame"].rig.fx
-    assert abs(names["length"].metres - expected) < min(names["length"].error, 0.02 * expected)
+    length = names["length"]  # one in ten lies outside its bar
+    assert abs(length.metres - expected) < min(2 * length.error, 0.005 * expected)
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])

@@ -40,10 +40,11 @@ def test_an_old_path_is_the_module_itself(old, new):
     assert module.__spec__.name == f"linstereo_ros.{new}"
 
 
-def test_flags_parameters_and_topics_stay():
+def test_flags_parameters_and_topics_stay(first_model):
     for verb, before in RELEASED["flags"].items():
         assert set(before) <= set(flags(verb)), verb
-    assert RELEASED["parameters"].items() <= asdict(NodeSettings()).items()
+    with_its_weights = asdict(NodeSettings(model=str(first_model))) | {"model": ""}
+    assert RELEASED["parameters"].items() <= with_its_weights.items()
     assert list(RELEASED["topics"].items()) == list(OUTPUTS.items())[: len(RELEASED["topics"])]
 
 

@@ -54,7 +54,7 @@ class Parity:
         # Generation 2 is about 0.9 sure of camouflage, where rounding moves its error bound far.
         scene = layered_pair(*shape.size, shape.max_disparity, not reference.stages[0].fine)
         *self._views, self._layers = scene
-        settings = MatcherSettings(max_disparity=shape.max_disparity)
+        settings = MatcherSettings(max_disparity=shape.max_disparity, plane_fit=True)
         self._request = Request(settings, ("confidence", "error", "metres"))
         self._expected = self._trial(reference, self._request)
         self._unrefined = self._trial(reference, replace(self._request, iterations=0)).disparity

@@ -29,7 +29,7 @@ def add_settings(
         if entry.name in without:
             continue
         how: dict[str, Any] = {"type": type(entry.default), "choices": get_args(entry.type) or None}
-        if isinstance(entry.default, bool):
+        if entry.type is bool:
             how = {"action": BooleanOptionalAction}
         text = entry.metadata["text"] + (f" Default: {entry.default}." if entry.default else "")
         group.add_argument("--" + entry.name.replace("_", "-"), default=SUPPRESS, help=text, **how)

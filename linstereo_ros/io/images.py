@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from linstereo_ros.common.colour import grey
 from linstereo_ros.faults import Fault, first_line
 from linstereo_ros.io.levels import to_eight_bits
 from linstereo_ros.settings import MAX_PIXELS, check_size
@@ -22,6 +23,7 @@ _TWO_PLANES = {
     "nv12": cv2.COLOR_YUV2RGB_NV12, "NV12": cv2.COLOR_YUV2RGB_NV12,
     "nv21": cv2.COLOR_YUV2RGB_NV21, "NV21": cv2.COLOR_YUV2RGB_NV21,
 }  # fmt: skip
+_YUV = {"yuv422", "uyvy", "yuv422_yuy2", "yuyv", *_TWO_PLANES}
 
 
 class Layout(NamedTuple):
@@ -68,7 +70,10 @@ def decode_pair(left: Any, right: Any, rows: ToRows = to_rows) -> tuple[np.ndarr
     first, second = to_eight_bits(
         _samples(left, "left image", rows), _samples(right, "right image", rows)
     )
-    return first, second
+    # YUV's coarse colour may lie half a pixel off, which cancels only if both views have it.
+    # With one view grey, the pair is matched by brightness.
+    yuv = [getattr(message, "encoding", "") in _YUV for message in (left, right)]
+    return first, grey(second) if yuv[0] != yuv[1] else second
 
 
 def decompress(content: bytes, name: str, encoding: str = "") -> np.ndarray:

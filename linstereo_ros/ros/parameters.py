@@ -15,7 +15,7 @@ from linstereo_ros.settings import BLOCK_MATCHER_PARAMETERS, NodeSettings, allow
 
 def declare(node: Node) -> NodeSettings:
     """The types are dynamic, so that `baseline:=1` is a number; `from_mapping` checks them."""
-    values = {}
+    values: dict[str, object] = {}
     for entry in fields(NodeSettings):
         descriptor = ParameterDescriptor(
             description=entry.metadata["text"],
@@ -23,7 +23,8 @@ def declare(node: Node) -> NodeSettings:
             read_only=not entry.metadata["live"],
             dynamic_typing=True,
         )
-        values[entry.name] = node.declare_parameter(entry.name, entry.default, descriptor).value
+        default = getattr(NodeSettings(model=str(values.get("model", ""))), entry.name)
+        values[entry.name] = node.declare_parameter(entry.name, default, descriptor).value
     settings = from_mapping(NodeSettings, values)
     listed = ", ".join(f"{name}={value!r}" for name, value in asdict(settings).items())
     node.get_logger().info(f"Settings: {listed}")

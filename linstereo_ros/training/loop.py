@@ -77,7 +77,7 @@ class Trainer:
         """Weights from an unfinished run of this very recipe go on from their step."""
         torch.manual_seed(self.recipe.seed)
         source = self.run.start_from
-        if source is None:
+        if source is None or self.folder.state.exists():  # which holds its own weights
             return build(self.recipe.architecture, self.run.backbone_weights)
         network, steps = checkpoint.load(source, self.run.backbone_weights)
         if network.architecture != self.recipe.architecture:

@@ -27,8 +27,9 @@ def real():
 
 def assert_agrees(matcher, real):
     result = matcher(*real[0])
-    least = 0.94 if matcher.runner.precision == "int8" else 0.97  # it flips some between spokes
-    assert (np.abs(result.disparity - real[1].disparity) < 0.5).mean() > least
+    close = np.abs(result.disparity - real[1].disparity) < 0.5
+    least = 0.91 if matcher.runner.precision == "int8" else 0.95  # it flips guesses between spokes
+    assert close.mean() > least and close[real[1].valid].mean() > 0.99
     assert (result.valid == real[1].valid).mean() > 0.97
     assert set(result.stage_ms) == {"backbone", "volumes", "refine", "upsample", "mask"}
 
@@ -87,15 +88,17 @@ def test_openvino_is_exact_in_fp32_and_without_bf16_multiplies_integers(real, mo
     assert kernels.count("u8") + kernels.count("i8") > 30
 
 
-def test_rounding_costs_no_accuracy_on_a_real_pair():
+def test_rounding_costs_little_accuracy_on_a_real_pair():
     scene = motorcycle()
 
     def bad(matcher):
         found = matcher(scene.left, scene.right)
-        return (np.abs(found.disparity - scene.disparity) > 2).sum()
+        wrong = np.abs(found.disparity - scene.disparity) > 2
+        return np.array([wrong[found.valid].mean(), wrong.mean()])
 
-    most = 1.03 * bad(StereoMatcher(backend="torch", device="cpu", **SMALL))
-    assert bad(openvino_with(None)) < most and bad(openvino_with(torch.bfloat16)) < most
+    most = [1.03, 1.05] * bad(StereoMatcher(backend="torch", device="cpu", **SMALL))
+    assert (bad(openvino_with(None)) < most).all()
+    assert (bad(openvino_with(torch.bfloat16)) < most).all()
 
 
 def test_weights_without_ranges_run_whole_and_unrounded(real, tmp_path):
@@ -149,9 +152,11 @@ def test_a_named_back_end_never_falls_back(monkeypatch):
 @pytest.mark.parametrize(
     ("backend", "half"), [("openvino", torch.bfloat16), ("openvino", None), ("onnxruntime", None)]
 )
-def test_the_second_generation_agrees_on_each_back_end(backend, half, real, second_model):
-    expected = StereoMatcher(backend="torch", device="cpu", model=second_model, **SMALL)(*real[0])
-    matcher = StereoMatcher(backend=backend, model=second_model, **SMALL)
+@pytest.mark.parametrize("generation", [1, 2])
+def test_each_generation_agrees_on_each_back_end(generation, backend, half, real, first_model):
+    model = first_model if generation == 1 else ""
+    expected = StereoMatcher(backend="torch", device="cpu", model=model, **SMALL)(*real[0])
+    matcher = StereoMatcher(backend=backend, model=model, **SMALL)
     matcher.runner.half = half
     found = matcher(*real[0])
     assert (np.abs(found.disparity - expected.disparity) < 0.5)[expected.valid].mean() > 0.95

@@ -8,10 +8,10 @@ from linstereo_ros.backends.parity import layered_pair
 from linstereo_ros.cli import main
 
 
-@pytest.fixture(scope="module", params=["shipped balanced", "second balanced", "second best"])
-def exported(request, tmp_path_factory, second_model):
+@pytest.fixture(scope="module", params=["first balanced", "shipped balanced", "shipped best"])
+def exported(request, tmp_path_factory, first_model):
     folder, (name, quality) = tmp_path_factory.mktemp("export"), request.param.split()
-    model = "" if name == "shipped" else str(second_model)
+    model = "" if name == "shipped" else str(first_model)
     options = f"--size 150x90 --max-disparity 64 --engines --focal-baseline 10 --quality {quality}"
     assert main(["export", str(folder), *options.split(), "--model", model]) == 0
     return folder, {"model": model, "quality": quality}
@@ -33,30 +33,24 @@ def results(exported):
     return found, expected, unfitted
 
 
-def test_the_whole_graph_gives_the_matchers_own_result(exported, results, request):
-    if exported[1]["model"]:
-        known = "generation 2 can miss these bounds: see models/unfinished/README.md"
-        request.applymarker(pytest.mark.xfail(reason=known, raises=AssertionError, strict=False))
-    found, expected, unfitted = results
-    np.testing.assert_allclose(found["disparity"].clip(0), unfitted, atol=0.01)
-    np.testing.assert_allclose(found["confidence"], expected.confidence, atol=0.01)
-    np.testing.assert_allclose(found["error"], expected.error, rtol=0.02)
+def test_the_whole_graph_gives_the_matchers_own_result(results):
+    found, expected, _ = results
     kept = found["valid"]
-    assert (kept == expected.valid).mean() > 0.999
+    assert (kept == expected.valid).mean() > 0.999 and 0.3 < kept.mean() < 0.95
     np.testing.assert_allclose(found["measured"][kept], expected.disparity[kept], atol=0.01)
+    np.testing.assert_allclose(found["confidence"][kept], expected.confidence[kept], atol=0.01)
+    np.testing.assert_allclose(found["error"][kept], expected.error[kept], rtol=0.02)
+    np.testing.assert_allclose(found["depth"], 10 / found["measured"], rtol=1e-5)
+    assert np.isnan(found["measured"][~kept]).all()
 
 
-def test_no_export_is_broken_outright(results):
+def test_its_guesses_are_the_matchers_too(exported, results):
+    """Where generation 2 is torn between depths, each iteration magnifies even FP32's rounding."""
     found, expected, unfitted = results
-    least = 0.9
+    least = 1 if exported[1]["model"] else 0.97
     assert np.isclose(found["disparity"].clip(0), unfitted, atol=0.01).mean() >= least
     assert np.isclose(found["confidence"], expected.confidence, atol=0.01).mean() >= least
     assert np.isclose(found["error"], expected.error, rtol=0.02).mean() >= least
-    kept = found["valid"]
-    assert (kept == expected.valid).mean() > least and 0.3 < kept.mean() < 0.95
-    assert np.isclose(found["measured"], expected.disparity, atol=0.01)[kept].mean() >= least
-    np.testing.assert_allclose(found["depth"], 10 / found["measured"], rtol=1e-5)
-    assert np.isnan(found["measured"][~kept]).all()
 
 
 def test_every_stage_builds_with_tensorrt_and_keeps_its_sums_in_fp32(exported):

@@ -83,9 +83,10 @@ GREY = {
 
 @pytest.mark.parametrize("name", COLOUR | GREY)
 def test_every_encoding_gives_the_right_depth_alone_and_beside_another(name):
-    left, right = (decode((COLOUR | GREY)[name](view), "image") for view in pair())
-    assert_at(measure(left, right).metres)
-    assert_at(measure(left, pair()[1]).metres)
+    left, right = map((COLOUR | GREY)[name], pair())
+    assert_at(measure(*decode_pair(left, right)).metres)
+    assert_at(measure(*decode_pair(left, image(pair()[1]))).metres)
+    assert_at(measure(*decode_pair(image(pair()[0]), right)).metres)
 
 
 @pytest.mark.parametrize("name", COLOUR)

@@ -102,15 +102,16 @@ def test_each_quality_gives_outputs_of_the_same_size_and_units(matcher, quality)
 
 
 @pytest.mark.parametrize("generation", [1, 2])
-def test_the_error_bound_holds_for_most_valid_pixels_of_a_real_pair(generation, second_model):
+def test_the_error_bound_holds_for_most_valid_pixels_of_a_real_pair(generation, first_model):
     scene = motorcycle()
-    result = StereoMatcher(**FAST, model=second_model if generation == 2 else "")(*scene[:2])
+    result = StereoMatcher(**FAST, model=first_model if generation == 1 else "")(*scene[:2])
     counted = result.valid & np.isfinite(scene.disparity)
     assert result.error.dtype == np.float32
     assert 0.8 < (np.abs(result.disparity - scene.disparity) < result.error)[counted].mean() < 0.98
 
 
-def test_the_mask_for_arrays_is_the_matchers(matcher):
+def test_the_mask_for_arrays_is_generation_1s(first_model):
+    matcher = StereoMatcher(**FAST, model=first_model)
     left, right, _ = layered_pair(100, 170, 64)
     left[:9], right[40:60, 30:60] = 0, 255
     result = matcher(left, right)

@@ -4,6 +4,8 @@ from wall import pipeline
 
 from linstereo_ros.datasets.motorcycle import motorcycle
 from linstereo_ros.matching.planes import fit_planes
+from linstereo_ros.model import checkpoint
+from linstereo_ros.settings import MatcherSettings
 
 ROWS, COLUMNS = np.indices((203, 317), np.float32)
 WALL = 20 + 0.04 * COLUMNS + 0.02 * ROWS
@@ -48,7 +50,15 @@ def test_a_flat_wall_of_any_size_stays(shape, confidence):
     np.testing.assert_allclose(disparity, 150, atol=1e-3)
 
 
-def test_the_matcher_fits_planes_unless_told_not_to():
+def test_planes_are_fitted_by_default_for_generation_1_alone(first_model, tmp_path):
+    (tmp_path / "damaged").write_bytes(first_model.read_bytes()[:1000])
+    assert pipeline(model=str(first_model)).matcher.settings.plane_fit is True
+    assert pipeline(model=str(first_model), plane_fit=False).matcher.settings.plane_fit is False
+    for model in ("", checkpoint.locate(None), tmp_path / "damaged", tmp_path / "missing"):
+        assert MatcherSettings(model=str(model)).plane_fit is False
+
+
+def test_the_matcher_fits_planes_if_told_to():
     scene = motorcycle()
     left, right = (np.ascontiguousarray(v[150:277, 200:421]) for v in (scene.left, scene.right))
     fitted, raw = (pipeline(plane_fit=on).matcher(left, right) for on in (True, False))
@@ -89,13 +99,13 @@ def test_a_blank_that_may_be_something_else_is_not_put_on_the_wall(objection):
     assert np.median((disparity - WALL)[BLANK]) > 10
 
 
-def test_a_guess_never_replaces_a_kept_pixel(monkeypatch):
+def test_a_guess_never_replaces_a_kept_pixel(monkeypatch, first_model):
     def guess_everywhere(colour, cells, sureness, cell):
         yield np.ones(cells.shape, bool), np.full(cells.shape, 55.0)
 
     monkeypatch.setattr("linstereo_ros.matching.planes.continued_walls", guess_everywhere)
     left, right = (view[150:277, 200:421] for view in motorcycle()[:2])
-    result = pipeline(confidence_threshold=0.05).matcher(left, right)
+    result = pipeline(model=str(first_model), confidence_threshold=0.05).matcher(left, right)
     guessed = result.disparity == 55
     assert guessed.any() and (result.valid & (result.confidence < 0.3)).any()
     assert not (guessed & result.valid).any()

@@ -90,16 +90,29 @@ def test_black_margins_need_no_mask():
     assert np.nanmax(np.abs(depth - 1.25)) < 0.25
 
 
-@pytest.mark.parametrize(
-    ("true", "span"), [(8, (96, 243)), (24, (96, 243)), (40, (96, 243)), (8, (0, 320))]
-)
-def test_a_net_is_at_its_true_depth_or_unknown(true, span):
-    """The network alone is sure of a wrong depth in the last two."""
+def wrong_share_of_a_net(true, span, **settings):
     rows, columns = np.indices(SIZE[::-1])
     net = box((30, 162), span) & ((columns % 16 < 3) | (rows % 16 < 3))
     water = np.full((*SIZE[::-1], 3), (20, 90, 110), float)
     views = [noisy(water + 110 * np.roll(net, -d, 1)[..., None], d + 1) for d in (0, true)]
-    assert (np.abs(measure(*views).measured[net] - true) > 3).mean() < 0.01
+    return (np.abs(measure(*views, **settings).measured[net] - true) > 3).mean()
+
+
+@pytest.mark.parametrize("true", [8, 24, 40])
+def test_a_net_with_its_edges_in_view_is_at_its_true_depth_or_unknown(true):
+    assert wrong_share_of_a_net(true, (96, 243)) < 0.01
+
+
+@pytest.mark.parametrize("true", [8, 24, 40])
+@pytest.mark.parametrize("span", [(0, 320), (0, 243), (96, 320)])
+def test_the_manuals_threshold_drops_the_wrong_depths_of_an_endless_net(true, span):
+    """Several depths fit it. At the default threshold a wrong one can pass: see the model card."""
+    assert wrong_share_of_a_net(true, span, confidence_threshold=0.7) < 0.01
+
+
+@pytest.mark.parametrize(("true", "span"), [(40, (96, 243)), (8, (0, 320))])
+def test_generation_1_drops_a_net_whose_wrong_depth_its_network_is_sure_of(true, span, first_model):
+    assert wrong_share_of_a_net(true, span, model=str(first_model)) < 0.01
 
 
 def test_one_view_three_times_as_bright():
@@ -108,7 +121,7 @@ def test_one_view_three_times_as_bright():
         view[60:120, x : x + 60] += 100
     depth = measure(left, (3.0 * right).clip(0, 255).astype(np.uint8)).metres
     assert_at(depth[:, 20:180], share=0.9)
-    assert np.isnan(depth[64:116, 204:256]).all()
+    assert not (np.abs(depth[64:116, 204:256] - 1.25) > 0.03).any()  # clipped: right, or unknown
 
 
 def test_a_static_mask_removes_the_gripper(tmp_path):

@@ -121,8 +121,8 @@ def test_a_lone_volume_trains_as_it_would_in_a_batch():
 
 
 @torch.no_grad()
-def test_late_iterations_drift_less_than_they_would_by_themselves():
-    network = checkpoint.load(checkpoint.locate(None))[0]
+def test_generation_1s_late_iterations_are_held_back(first_model):
+    network = checkpoint.load(first_model)[0]
     views = [torch.from_numpy(view[None, 96:224, 192:448].copy()) for view in motorcycle()[:2]]
 
     def drift(training):

@@ -46,20 +46,26 @@ def test_the_second_recipe_trains_on_enough_crops():
     )
 
 
-@pytest.mark.parametrize("trained", [False, True])
-def test_every_layer_of_the_second_generation_gets_a_task_gradient(
-    network, batch, trained, second_model
-):
-    network = checkpoint.load(second_model)[0].train() if trained else network
+def test_the_shipped_weights_are_the_end_of_that_recipes_run():
+    header = checkpoint.read_tensors(checkpoint.locate(None))[1]
+    recipe = header["run"]["recipe"]
+    assert recipe.pop("data") == [] and from_mapping(Recipe, recipe) == SECOND
+    assert header["steps"] == header["run"]["step"] == SECOND.steps
+
+
+@pytest.mark.parametrize("kind", ["new", "shipped"])
+def test_every_layer_gets_a_task_gradient(network, batch, kind):
+    if kind == "shipped":
+        network = checkpoint.load(checkpoint.locate(None))[0].train()
     recipe = replace(SECOND, loss_weights=replace(SECOND.loss_weights, saturation=0))
     names, weights = zip(*network.named_parameters(), strict=True)
     gradients = torch.autograd.grad(Objective(network, recipe)(batch[0], 0, batch[1])[0], weights)
     assert [name for name, g in zip(names, gradients, strict=True) if not g.abs().max() > 0] == []
 
 
-def test_mixed_precision_trains_every_layer_in_the_same_direction(second_model):
+def test_mixed_precision_trains_every_layer_in_the_same_direction():
     """A range of 64 makes the coarsest volume two bins deep, where oneDNN's bf16 goes wrong."""
-    network = checkpoint.load(second_model)[0].train()
+    network = checkpoint.load(checkpoint.locate(None))[0].train()
     layers = {name: weight for name, weight in network.named_parameters() if weight.dim() > 1}
     batch = Batches(GeneratedScenes(0, range(4), (128, 256)))[0][0]
 

@@ -39,12 +39,30 @@ def weights(folder):
 
 
 def test_a_finished_run_has_the_ranges_for_8_bit_arithmetic(train, tmp_path):
+    (tmp_path / "tiny.yaml").write_text("crop: [96, 160]\nsteps: 2\nlearning_rate: 1e-5\n")
     assert main(train("run", "--start-from", "shipped")) == 0
     matcher = StereoMatcher(model=tmp_path / "run/model.safetensors", max_disparity=64)
     network, matcher.runner.half = matcher.runner.network, None  # as without bf16
     assert set(network.ranges) == set(costly_layers(network))
     assert abs(np.median(matcher(*pair(8)).disparity) - 8) < 0.5
     assert (matcher.backend, matcher.runner.precision) == ("openvino", "int8")
+
+
+def test_a_new_run_takes_its_network_and_loss_from_the_weights(train, tmp_path):
+    assert main(train("run", "--start-from", "shipped", "--steps", "1")) == 0
+    ours, theirs = (
+        checkpoint.read_tensors(path)[1]["run"]["recipe"]
+        for path in (tmp_path / "run/model.safetensors", checkpoint.locate(None))
+    )
+    assert all(ours[name] == theirs[name] for name in ("architecture", "loss_weights"))
+    assert ours["batch"] == 2 != theirs["batch"]
+
+
+def test_a_run_begun_from_earlier_shipped_weights_resumes(train, tmp_path, first_model):
+    for name, *more in (("whole",), ("staged", "--stop-at", "3")):
+        assert main(train(name, "--start-from", str(first_model), *more)) == 0
+    assert main(train("staged", "--start-from", "shipped")) == 0
+    torch.testing.assert_close(weights(tmp_path / "staged"), weights(tmp_path / "whole"))
 
 
 def test_a_resumed_run_ends_where_an_unbroken_one_does(train, tmp_path):
