@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from linstereo_ros.backends.memory import release_memory
-from linstereo_ros.backends.stages import Stage
+from linstereo_ros.backends.stages import Stage, exposed
 from linstereo_ros.model.frame.options import Options
 
 OPSET = 17  # the newest that TensorRT 8.6 reads
@@ -30,6 +30,7 @@ def with_examples(
         with torch.no_grad():
             outputs = [t.clone(memory_format=torch.contiguous_format) for t in stage(*inputs)]
         values |= dict(zip(stage.outputs, outputs, strict=True))
+        values |= exposed(values)
         yield stage, inputs, outputs
 
 

@@ -67,13 +67,15 @@ def fixed_point(disparity: np.ndarray, valid: np.ndarray) -> np.ndarray:
         return (disparity * FIXED_POINT + 1).astype(np.int16) * valid
 
 
-def _exposure(clipping_too: bool, left: Tensor, right: Tensor, options: Tensor) -> list[Tensor]:
+def _exposure(stage: Stage, left: Tensor, right: Tensor, options: Tensor) -> list[Tensor]:
     given, views = Options(*options.tolist()), [left.numpy()[0], right.numpy()[0]]
-    unseen = np.stack([blind(view, clipping_too) for view in views])
+    unseen = np.stack([blind(view, not stage.fine) for view in views])
     share = 1 / plane_fit.CELL
     colours = cv2.resize(views[0], None, fx=share, fy=share, interpolation=cv2.INTER_AREA)
     if given.stretch:
         views = list(stretched(views[0], views[1], (int(given.height), int(given.width))))
+    if (size := stage.shape.network_size) != stage.shape.size:
+        views = [cv2.resize(view.astype(np.float32), size[::-1]) for view in views]
     planes = np.ascontiguousarray(colours.transpose(2, 0, 1), np.float32)
     return list(map(torch.from_numpy, (views[0][None], views[1][None], unseen, planes)))
 
@@ -93,5 +95,5 @@ def _mask(disparity: Tensor, confidence: Tensor, unseen: Tensor, options: Tensor
 
 
 def opencv_graph(stage: Stage) -> Graph | None:
-    graphs: dict[str, Graph] = {"exposure": partial(_exposure, not stage.fine), "mask": _mask}
+    graphs: dict[str, Graph] = {"exposure": partial(_exposure, stage), "mask": _mask}
     return graphs.get(stage.name)

@@ -4,8 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import torch
 
-from linstereo_ros.backends.stages import VIEWS, Graph, Stage, Values
-from linstereo_ros.model.frame import quality
+from linstereo_ros.backends.stages import VIEWS, Graph, Stage, Values, exposed
 
 
 def run_stages(
@@ -27,16 +26,13 @@ def run_stages(
 
     exposure, backbone, volumes, refine, upsample, planes, mask = stages
     values |= call(exposure)
-    values |= {view: values[f"stretched_{view}"] for view in VIEWS}
+    values |= exposed(values)
     values |= call(backbone)
     yield "backbone"
     values |= call(volumes)
     yield "volumes"
     if prior := backbone.network.prior:
-        images = (values[view] for view in VIEWS)
-        left, right = (
-            quality.resized(x, backbone.shape.network_size).to(torch.uint8) for x in images
-        )
+        left, right = (values[view].to(torch.uint8) for view in VIEWS)
         values["cells"], inliers = prior(left.contiguous(), right.contiguous(), values["monocular"])
         counts |= {"prior_inliers": inliers[0], "prior_fallback": int(prior.fails(inliers[0]))}
         yield "prior"

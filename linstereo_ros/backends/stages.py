@@ -117,7 +117,7 @@ MAPS = _per_stride(len(STRIDES), "left_features", "right_features")
 
 
 class Exposure(Stage):
-    """All that the images say before they are matched."""
+    """All that the images say before they are matched, and the views that the network sees."""
 
     name, in_network = "exposure", False
 
@@ -130,10 +130,15 @@ class Exposure(Stage):
         halves = (halves + 0.5).floor()
         affine = contrast.stretch(halves, unpacked(given["options"]))
         return {
-            **{f"stretched_{view}": contrast.recoloured(given[view], affine) for view in VIEWS},
+            **{f"stretched_{view}": self._seen(given[view], affine) for view in VIEWS},
             "blind": mask.blind(halves, clipping_too=not self.fine),
             "colours": colours.round(),
         }
+
+    def _seen(self, image: Tensor, affine: Tensor) -> Tensor:
+        """Bytes, or floats if it is resized."""
+        levels, size = contrast.recoloured(image, affine), self.shape.network_size
+        return levels.to(torch.uint8) if size == self.shape.size else quality.resized(levels, size)
 
 
 class Backbone(Stage):
@@ -145,8 +150,7 @@ class Backbone(Stage):
         return VIEWS, (*MAPS, "left_detail", *fine, *monocular)
 
     def compute(self, given: Values) -> Values:
-        images = (quality.resized(given[view], self.shape.network_size) for view in VIEWS)
-        views = self.network.encode(*images)
+        views = self.network.encode(given["left"], given["right"])
         found = {} if views[0].monocular is None else {"monocular": views[0].monocular}
         for view, (maps, detail, pixels, _) in zip(VIEWS, views, strict=True):
             found |= _named(f"{view}_features", maps)
@@ -246,6 +250,11 @@ class Mask(Stage):
             "metres": mask.depth(dense, options),
             "total": (given["disparity"] + given["confidence"]).sum((1, 2, 3)),  # NaN if any is
         }
+
+
+def exposed(values: Values) -> Values:
+    """The backbone reads the views that `exposure` gives, under the images' own names."""
+    return {view: values[f"stretched_{view}"] for view in VIEWS}
 
 
 def stages_of(network: LinStereo, shape: Shape, half: torch.dtype | None) -> list[Stage]:

@@ -58,9 +58,9 @@ def test_no_stage_copies_from_the_host_or_waits_for_it(generation, scale, first_
 
 
 @pytest.mark.parametrize("size", [(96, 160), (75, 133)])
-@pytest.mark.parametrize("gain", [0.5, 2])
-def test_the_stages_in_opencv_give_what_the_tensor_code_does(size, gain):
-    network, shape = checkpoint.load(checkpoint.locate(None))[0], Shape((96, 160), 64)
+@pytest.mark.parametrize(("gain", "scale"), [(0.5, 1), (2, 1), (2, 2 / 3), (0.5, 1.5)])
+def test_the_stages_in_opencv_give_what_the_tensor_code_does(size, gain, scale):
+    network, shape = checkpoint.load(checkpoint.locate(None))[0], Shape((96, 160), 64, scale)
     views = [v[150:, 200:][: size[0], : size[1]] * gain for v in motorcycle()[:2]]
     left, right = (view.clip(0, 255).astype(np.uint8) for view in views)
     left[:9], right[30:50, 30:60] = 0, 0

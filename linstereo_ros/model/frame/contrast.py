@@ -78,7 +78,7 @@ def stretch(halves: Tensor, options: Options) -> Tensor:
 
 
 def recoloured(images: Tensor, affine: Tensor) -> Tensor:
-    """uint8 [B, H, W, 3]."""
+    """[B, H, W, 3]: whole levels from 0 to 255, as floats."""
     red, green, blue = images.float().chunk(3, 3)
     a, b, c, d = affine.unbind(1)
-    return (a * red + b * green + c * blue + (d + 0.5)).floor().clamp(0, 255).to(torch.uint8)
+    return (a * red + b * green + c * blue + (d + 0.5)).floor().clamp(0, 255)

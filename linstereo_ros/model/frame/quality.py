@@ -29,10 +29,8 @@ def scaled(size: Size, scale: float) -> Size:
 
 
 def resized(images: Tensor, size: Size) -> Tensor:
-    """Of [B, H, W, 3]."""
-    if tuple(images.shape[1:3]) == size:
-        return images
-    planes = images.float().permute(0, 3, 1, 2)
+    """Of floats, [B, H, W, 3]."""
+    planes = images.permute(0, 3, 1, 2)
     return F.interpolate(planes, size, mode="bilinear").permute(0, 2, 3, 1)
 
 
