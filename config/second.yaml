@@ -1,4 +1,4 @@
-# The second compact model: linstereo train runs/second --config config/second.yaml
+# The shipped model: linstereo train runs/second --config config/second.yaml
 architecture:
   generation: 2
   feature_widths: [32, 48, 128]

@@ -1,6 +1,6 @@
 """An error bound for generation 1, which has no output for it.
 
-The constants minimise the pinball loss at 0.9, for the shipped weights' valid pixels in 64
+The constants minimise the pinball loss at 0.9, for first.safetensors' valid pixels in 64
 held-out generated scenes of 256x384.
 """
 
