@@ -151,6 +151,16 @@ def test_live_changes_apply_and_bad_ones_are_rejected(bench):
     assert change(confidence_threshold=1).successful and np.isnan(rig.depth()).mean() > 0.99
 
 
+def test_generation_1s_weights_turn_the_plane_fit_on_unless_it_is_set(bench, first_model):
+    def plane_fit(**settings):
+        later = [word for name, value in settings.items() for word in ("-p", f"{name}:={value}")]
+        rig = bench("--params-file", "config/stereo.yaml", *later)
+        return rig.node.get_parameter("plane_fit").value
+
+    assert plane_fit() is False and plane_fit(model=first_model) is True
+    assert plane_fit(model=first_model, plane_fit=False) is False
+
+
 @pytest.mark.parametrize(
     ("profile", "encoding"), [("stereo", "32FC1"), ("underwater", "16UC1"), ("ground", "32FC1")]
 )
