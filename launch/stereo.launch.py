@@ -20,6 +20,7 @@ from linstereo_ros.faults import Fault, warning
 from linstereo_ros.ros.dds import large_message_environment, shared_memory_faults
 from linstereo_ros.settings import BLOCK_MATCHER_PARAMETERS, NodeSettings, from_text
 
+DEFAULTS = asdict(NodeSettings())
 SIDES = ("left", "right")
 RECORDED = (
     "disparity", "depth/image_rect", "depth/camera_info", "points2", "confidence",
@@ -64,7 +65,7 @@ def _stereo_node(given: dict[str, str]) -> Node:
     }
     kinds: dict[str, type] = {
         "use_sim_time": bool,
-        **{name: type(default) for name, default in asdict(NodeSettings()).items()},
+        **{name: type(default) for name, default in DEFAULTS.items()},
     }
     for name, kind in kinds.items():
         if given.get(name):
@@ -174,7 +175,7 @@ def _actions(context: LaunchContext) -> list[Any]:
 def _arguments() -> dict[str, tuple[str, str]]:
     arguments = ARGUMENTS | {"use_sim_time": ("", "Follow /clock, as when playing a bag.")}
     for entry in fields(NodeSettings):
-        default = getattr(NodeSettings(), entry.name)
+        default = DEFAULTS[entry.name]
         arguments[entry.name] = ("", f"{entry.metadata['text']} Unless set: {default!r}.")
     return arguments
 

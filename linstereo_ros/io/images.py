@@ -23,7 +23,6 @@ _TWO_PLANES = {
     "nv12": cv2.COLOR_YUV2RGB_NV12, "NV12": cv2.COLOR_YUV2RGB_NV12,
     "nv21": cv2.COLOR_YUV2RGB_NV21, "NV21": cv2.COLOR_YUV2RGB_NV21,
 }  # fmt: skip
-_YUV = {"yuv422", "uyvy", "yuv422_yuy2", "yuyv", *_TWO_PLANES}
 
 
 class Layout(NamedTuple):
@@ -53,6 +52,7 @@ def _layouts() -> dict[str, Layout]:
 
 
 LAYOUTS = _layouts()
+_YUV = {name for name, layout in LAYOUTS.items() if layout.channels == 2 or name in _TWO_PLANES}
 
 
 def to_rows(data: Any, height: int, length: int, step: int) -> np.ndarray:

@@ -1,8 +1,9 @@
 """The settings as ROS parameters."""
 
 from collections.abc import Callable
-from dataclasses import asdict, fields
+from dataclasses import Field, asdict, fields
 from difflib import get_close_matches
+from typing import Any
 
 from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
 from rclpy.node import Node
@@ -13,18 +14,22 @@ from linstereo_ros.faults import Fault
 from linstereo_ros.settings import BLOCK_MATCHER_PARAMETERS, NodeSettings, allowed
 
 
+def _declared(node: Node, entry: Field[Any], default: Any) -> Any:
+    descriptor = ParameterDescriptor(
+        description=entry.metadata["text"],
+        additional_constraints=allowed(entry),
+        read_only=not entry.metadata["live"],
+        dynamic_typing=True,
+    )
+    return node.declare_parameter(entry.name, default, descriptor).value
+
+
 def declare(node: Node) -> NodeSettings:
     """The types are dynamic, so that `baseline:=1` is a number; `from_mapping` checks them."""
-    values: dict[str, object] = {}
-    for entry in fields(NodeSettings):
-        descriptor = ParameterDescriptor(
-            description=entry.metadata["text"],
-            additional_constraints=allowed(entry),
-            read_only=not entry.metadata["live"],
-            dynamic_typing=True,
-        )
-        default = getattr(NodeSettings(model=str(values.get("model", ""))), entry.name)
-        values[entry.name] = node.declare_parameter(entry.name, default, descriptor).value
+    entries = {entry.name: entry for entry in fields(NodeSettings)}
+    model = _declared(node, entries.pop("model"), NodeSettings.model)
+    defaults = asdict(NodeSettings(model=str(model)))  # the weights decide plane_fit's
+    values = {"model": model} | {n: _declared(node, e, defaults[n]) for n, e in entries.items()}
     settings = from_mapping(NodeSettings, values)
     listed = ", ".join(f"{name}={value!r}" for name, value in asdict(settings).items())
     node.get_logger().info(f"Settings: {listed}")
