@@ -54,3 +54,9 @@ def da3_folder(tmp_path_factory):
 def first_model():
     """Generation 1. The default is generation 2."""
     return ROOT / "models/first.safetensors"
+
+
+@pytest.fixture
+def model(generation, first_model):
+    """The setting for a test's `generation`."""
+    return str(first_model) if generation == 1 else ""

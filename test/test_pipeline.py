@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import rigs
+from misses import both_generations
 from wall import FAST, assert_at, cameras, floats, fresh_pipeline, measure, outputs, pair, pipeline
 
 from linstereo_ros import Pipeline, PipelineSettings
@@ -65,19 +66,32 @@ def test_without_a_calibration_there_is_disparity_and_nothing_metric():
         fresh_pipeline(refractive_index=1.34).prepare(*pair())
 
 
-def test_the_manuals_example(tmp_path, monkeypatch):
+@pytest.fixture
+def manuals_example(tmp_path, monkeypatch, model):
+    """The names that it sets, and the true length."""
     code = re.findall(r"(?s)```python\n(.*?)```", Path("docs/reference.md").read_text())[-1]
     monkeypatch.chdir(tmp_path)
     rigs.kalibr_file(tmp_path / "camchain.yaml", rigs.BARREL)
     for side, view in zip(("left", "right"), rigs.photographs(rigs.BARREL, 1.5), strict=True):
         write_png(tmp_path / f"{side}.png", view)
     names = {}
-    exec(code.replace("PipelineSettings(", "PipelineSettings(backend='torch', "), names)
+    call = f"PipelineSettings(backend='torch', model={model!r}, "
+    exec(code.replace("PipelineSettings(", call), names)
+    return names, 100 * 1.5 / names["frame"].rig.fx
+
+
+@pytest.mark.parametrize("generation", [2])
+def test_the_manuals_example(manuals_example):
+    names, expected = manuals_example
     rigs.assert_flat(names["depth"], 1.5)
     np.testing.assert_array_equal(names["points"][..., 2], names["depth"])
-    expected = 100 * 1.5 / names["frame"].rig.fx
-    length = names["length"]  # one in ten lies outside its bar
-    assert abs(length.metres - expected) < min(2 * length.error, 0.005 * expected)
+    assert abs(names["length"].metres - expected) < min(2 * names["length"].error, 0.005 * expected)
+
+
+@both_generations("it is 1.7 mm off, with a bar of 1.4 mm")
+def test_the_manuals_length_lies_within_its_bar(manuals_example):
+    names, expected = manuals_example
+    assert abs(names["length"].metres - expected) < min(names["length"].error, 0.02 * expected)
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])

@@ -1,9 +1,11 @@
 import subprocess
 import sys
+from functools import cache
 
 import numpy as np
 import pytest
 import torch
+from misses import both_generations
 
 from linstereo_ros import StereoMatcher
 from linstereo_ros.backends.parity import textured_pair
@@ -28,7 +30,7 @@ def real():
 def assert_agrees(matcher, real):
     result = matcher(*real[0])
     close = np.abs(result.disparity - real[1].disparity) < 0.5
-    least = 0.91 if matcher.runner.precision == "int8" else 0.95  # it flips guesses between spokes
+    least = {"int8": 0.91, "bf16": 0.95}.get(matcher.runner.precision, 0.97)  # their aims are below
     assert close.mean() > least and close[real[1].valid].mean() > 0.99
     assert (result.valid == real[1].valid).mean() > 0.97
     assert set(result.stage_ms) == {"backbone", "volumes", "refine", "upsample", "mask"}
@@ -55,6 +57,15 @@ def test_openvinos_rounded_graphs_agree_on_any_processor(half, precision, real):
     matcher = openvino_with(half, iterations=3)
     assert_agrees(matcher, real)
     assert matcher.runner.precision == precision
+
+
+@both_generations("rounding flips its guesses between spokes: see docs/performance.md")
+@pytest.mark.parametrize(("half", "least"), [(torch.bfloat16, 0.97), (None, 0.94)])
+def test_rounding_moves_few_of_all_pixels(model, half, least, real):
+    options = {"model": model, "iterations": 3}
+    expected = StereoMatcher(backend="torch", device="cpu", **options, **SMALL)(*real[0])
+    found = openvino_with(half, **options)(*real[0])
+    assert (np.abs(found.disparity - expected.disparity) < 0.5).mean() > least
 
 
 def test_the_shipped_weights_pass_the_parity_check_in_int8_over_the_default_range():
@@ -88,7 +99,9 @@ def test_openvino_is_exact_in_fp32_and_without_bf16_multiplies_integers(real, mo
     assert kernels.count("u8") + kernels.count("i8") > 30
 
 
-def test_rounding_costs_little_accuracy_on_a_real_pair():
+@cache
+def costs_of_rounding(model):
+    """For INT8 and bf16, the bad share over torch's: of the valid pixels, and of all."""
     scene = motorcycle()
 
     def bad(matcher):
@@ -96,9 +109,17 @@ def test_rounding_costs_little_accuracy_on_a_real_pair():
         wrong = np.abs(found.disparity - scene.disparity) > 2
         return np.array([wrong[found.valid].mean(), wrong.mean()])
 
-    most = [1.03, 1.05] * bad(StereoMatcher(backend="torch", device="cpu", **SMALL))
-    assert (bad(openvino_with(None)) < most).all()
-    assert (bad(openvino_with(torch.bfloat16)) < most).all()
+    exact = bad(StereoMatcher(backend="torch", device="cpu", model=model, **SMALL))
+    return np.array([bad(openvino_with(h, model=model)) for h in (None, torch.bfloat16)]) / exact
+
+
+@both_generations("INT8 can add just over 3 % to its bad pixels")
+def test_rounding_costs_no_accuracy_on_a_real_pair(model):
+    assert (costs_of_rounding(model)[:, 1] < 1.03).all()
+
+
+def test_what_rounding_costs_the_shipped_model_is_small_and_in_its_guesses():
+    assert (costs_of_rounding("") < [1.03, 1.05]).all()
 
 
 def test_weights_without_ranges_run_whole_and_unrounded(real, tmp_path):
@@ -153,8 +174,7 @@ def test_a_named_back_end_never_falls_back(monkeypatch):
     ("backend", "half"), [("openvino", torch.bfloat16), ("openvino", None), ("onnxruntime", None)]
 )
 @pytest.mark.parametrize("generation", [1, 2])
-def test_each_generation_agrees_on_each_back_end(generation, backend, half, real, first_model):
-    model = first_model if generation == 1 else ""
+def test_each_generation_agrees_on_each_back_end(model, backend, half, real):
     expected = StereoMatcher(backend="torch", device="cpu", model=model, **SMALL)(*real[0])
     matcher = StereoMatcher(backend=backend, model=model, **SMALL)
     matcher.runner.half = half

@@ -54,9 +54,8 @@ WITH_BOUND = FAULTS | {
 @pytest.mark.parametrize(
     ("generation", "fault"), [*((1, f) for f in FAULTS), *((2, f) for f in WITH_BOUND)]
 )
-def test_an_engine_that_returns_nonsense_is_refused(monkeypatch, fault, generation, first_model):
+def test_an_engine_that_returns_nonsense_is_refused(monkeypatch, fault, model):
     compile_with(monkeypatch, OnnxRuntime, *WITH_BOUND[fault])
-    model = first_model if generation == 1 else ""
     with pytest.raises(Fault, match=r"refused.*parity"):
         StereoMatcher(backend="onnxruntime", model=model, **SMALL)(*pair())
 

@@ -48,8 +48,8 @@ def test_the_check_sees_a_copy_and_a_wait():
 
 @pytest.mark.parametrize(("generation", "scale"), [(1, 1), (2, 1), (2, 1.5)])
 @torch.no_grad()
-def test_no_stage_copies_from_the_host_or_waits_for_it(generation, scale, first_model):
-    network = checkpoint.load(checkpoint.locate(first_model if generation == 1 else None))[0]
+def test_no_stage_copies_from_the_host_or_waits_for_it(model, scale):
+    network = checkpoint.load(checkpoint.locate(model))[0]
     stages = stages_of(network.to(META), Shape((64, 96), 64, scale), None)
     for stage, inputs, _ in with_examples(stages, META):  # its run puts the constants there
         with HostTensors() as seen:

@@ -102,9 +102,9 @@ def test_each_quality_gives_outputs_of_the_same_size_and_units(matcher, quality)
 
 
 @pytest.mark.parametrize("generation", [1, 2])
-def test_the_error_bound_holds_for_most_valid_pixels_of_a_real_pair(generation, first_model):
+def test_the_error_bound_holds_for_most_valid_pixels_of_a_real_pair(model):
     scene = motorcycle()
-    result = StereoMatcher(**FAST, model=first_model if generation == 1 else "")(*scene[:2])
+    result = StereoMatcher(**FAST, model=model)(*scene[:2])
     counted = result.valid & np.isfinite(scene.disparity)
     assert result.error.dtype == np.float32
     assert 0.8 < (np.abs(result.disparity - scene.disparity) < result.error)[counted].mean() < 0.98

@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 import pytest
+from misses import both_generations
 from wall import assert_at, cameras, measure, pair, pipeline
 
 from linstereo_ros.datasets.motorcycle import motorcycle
@@ -98,9 +99,15 @@ def wrong_share_of_a_net(true, span, **settings):
     return (np.abs(measure(*views, **settings).measured[net] - true) > 3).mean()
 
 
+@pytest.mark.parametrize("generation", [1, 2])
 @pytest.mark.parametrize("true", [8, 24, 40])
-def test_a_net_with_its_edges_in_view_is_at_its_true_depth_or_unknown(true):
-    assert wrong_share_of_a_net(true, (96, 243)) < 0.01
+def test_a_net_with_its_edges_in_view_is_at_its_true_depth_or_unknown(true, model):
+    assert wrong_share_of_a_net(true, (96, 243), model=model) < 0.01
+
+
+@both_generations("a third of it is valid at a wrong depth: see models/README.md", always=True)
+def test_an_endless_net_is_at_its_true_depth_or_unknown(model):
+    assert wrong_share_of_a_net(8, (0, 320), model=model) < 0.01
 
 
 @pytest.mark.parametrize("true", [8, 24, 40])
@@ -110,18 +117,16 @@ def test_the_manuals_threshold_drops_the_wrong_depths_of_an_endless_net(true, sp
     assert wrong_share_of_a_net(true, span, confidence_threshold=0.7) < 0.01
 
 
-@pytest.mark.parametrize(("true", "span"), [(40, (96, 243)), (8, (0, 320))])
-def test_generation_1_drops_a_net_whose_wrong_depth_its_network_is_sure_of(true, span, first_model):
-    assert wrong_share_of_a_net(true, span, model=str(first_model)) < 0.01
-
-
-def test_one_view_three_times_as_bright():
+@pytest.mark.parametrize("generation", [1, 2])
+def test_one_view_three_times_as_bright(generation, model):
     left, right = (view // 3 for view in pair(8, SIZE))
     for view, x in ((left, 200), (right, 192)):
         view[60:120, x : x + 60] += 100
-    depth = measure(left, (3.0 * right).clip(0, 255).astype(np.uint8)).metres
+    depth = measure(left, (3.0 * right).clip(0, 255).astype(np.uint8), model=model).metres
     assert_at(depth[:, 20:180], share=0.9)
-    assert not (np.abs(depth[64:116, 204:256] - 1.25) > 0.03).any()  # clipped: right, or unknown
+    clipped = depth[64:116, 204:256]
+    assert not (np.abs(clipped - 1.25) > 0.03).any()
+    assert generation == 2 or np.isnan(clipped).all()  # which may measure a clipped surface
 
 
 def test_a_static_mask_removes_the_gripper(tmp_path):

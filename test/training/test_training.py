@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import torch
 import yaml
+from misses import missed
 from wall import pair
 
 from linstereo_ros import StereoMatcher
@@ -38,9 +39,18 @@ def weights(folder):
     return checkpoint.read_tensors(folder / "model.safetensors")[0]
 
 
-def test_a_finished_run_has_the_ranges_for_8_bit_arithmetic(train, tmp_path):
-    (tmp_path / "tiny.yaml").write_text("crop: [96, 160]\nsteps: 2\nlearning_rate: 1e-5\n")
-    assert main(train("run", "--start-from", "shipped")) == 0
+@pytest.mark.parametrize(
+    ("generation", "recipe"),
+    [
+        (1, ""),
+        pytest.param(2, "", marks=missed("after such rough steps, INT8 fails the parity check")),
+        (2, "crop: [96, 160]\nsteps: 2\nlearning_rate: 1e-5\n"),
+    ],
+)
+def test_a_finished_run_has_the_ranges_for_8_bit_arithmetic(train, tmp_path, model, recipe):
+    if recipe:
+        (tmp_path / "tiny.yaml").write_text(recipe)
+    assert main(train("run", "--start-from", model or "shipped")) == 0
     matcher = StereoMatcher(model=tmp_path / "run/model.safetensors", max_disparity=64)
     network, matcher.runner.half = matcher.runner.network, None  # as without bf16
     assert set(network.ranges) == set(costly_layers(network))
