@@ -7,10 +7,12 @@ import numpy as np
 from numpy.random import Generator
 
 from linstereo_ros.matching.contrast import stretched
+from linstereo_ros.training.ambiguous import add_ambiguous, any_kind
 from linstereo_ros.training.foreground import add_thin_things, intrude
 from linstereo_ros.training.glare import add_glare
 from linstereo_ros.training.scenes.render import Scene
 from linstereo_ros.training.scenes.textures import log_uniform, smooth_noise
+from linstereo_ros.training.sensor import black_margin, capture, capture_resized
 from linstereo_ros.training.water import submerge
 
 STRETCHED_SHARE = 0.9  # the matcher stretches the contrast, unless that is switched off
@@ -42,9 +44,12 @@ def misrectification(rng: Generator, width: int) -> np.ndarray:
 
 
 def _crop(
-    rng: Generator, scene: Scene, size: tuple[int, int]
+    rng: Generator, scene: Scene, size: tuple[int, int], drop: float
 ) -> tuple[list[np.ndarray], list[np.ndarray], np.ndarray]:
-    """Both views shrunk to `size`, their disparities, and the right one's misrectification."""
+    """Both views shrunk to `size`, their disparities, and the right one's misrectification.
+
+    That includes `drop`, in rows.
+    """
     images, disparities = list(scene.images), list(scene.disparities)
     mirrored, upside_down = rng.random() < 0.5, rng.random() < 0.1
     if mirrored:
@@ -55,7 +60,7 @@ def _crop(
     centre = (whole - 1) / 2 + rng.uniform(-0.5, 0.5, 2) * (whole - 2 - scale * size)
     y0, x0 = centre - signs * scale * (np.array(size) - 1) / 2
     warp = np.array([[signs[1] * scale[1], 0, x0], [0, signs[0] * scale[0], y0]])
-    knock = misrectification(rng, size[1])
+    knock = misrectification(rng, size[1]) + np.outer((0, drop, 0), (0, 0, 1))
 
     def resample(array: np.ndarray, matrix: np.ndarray, method: int) -> np.ndarray:
         flags = method | cv2.WARP_INVERSE_MAP
@@ -106,55 +111,28 @@ def _has_signal(view: np.ndarray, noise: float) -> np.ndarray:
     return cv2.dilate(textured.view(np.uint8), np.ones((61, 61), np.uint8)) > 0
 
 
-def _capture(
-    rng: Generator, views: list[np.ndarray], noise: float, empty: bool
-) -> list[np.ndarray]:
-    """Sensor noise, also by column or row; sharpening, clipping and compression."""
-    grey = np.array_equal(views[0][..., 0], views[0][..., 1])
-    channels = 1 if grey or rng.random() < 0.3 else 3
-    grain, sharpen = rng.random() < 0.4, rng.uniform(0.3, 1.2) * (rng.random() < 0.2)
-    quality = int(rng.integers(40, 96)) if rng.random() < (0.5 if empty else 0.2) else 0
-    stripes = log_uniform(rng, 0.3, 2.5) * (rng.random() < (0.5 if empty else 0.2))
-    lines = (1, views[0].shape[1], 1) if rng.random() < 0.8 else (views[0].shape[0], 1, 1)
-    result = []
-    for view in views:
-        speckle = rng.standard_normal((*view.shape[:2], channels), np.float32) * noise
-        if grain:
-            speckle = 1.8 * cv2.GaussianBlur(speckle, (0, 0), 0.7).reshape(speckle.shape)
-        view = view + speckle
-        if stripes:
-            view += stripes * rng.standard_normal(lines, np.float32)
-        if sharpen:
-            view += sharpen * (view - cv2.GaussianBlur(view, (0, 0), 1))
-        image = cv2.convertScaleAbs(np.maximum(view, 0))
-        if quality:
-            packed = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, quality])[1]
-            image = np.asarray(cv2.imdecode(packed, cv2.IMREAD_COLOR))
-        result.append(image)
-    return result
-
-
-def _margin(rng: Generator, size: tuple[int, int]) -> np.ndarray:
-    """What rectification leaves black: a curved strip along some of the borders."""
-    rows, columns = np.indices(size, np.float32)
-    black = np.zeros(size, bool)
-    across, down = columns / size[1] - 0.5, rows / size[0] - 0.5
-    for inward, along in ((rows, across), (columns, down)):
-        for distance in (inward, inward.max() - inward):
-            if rng.random() < 0.6:
-                black |= distance < rng.uniform(0, 18) + rng.uniform(-60, 60) * along**2
-    return black
-
-
 def augment(
-    rng: Generator, scene: Scene, size: tuple[int, int], max_disparity: int = 192
+    rng: Generator,
+    scene: Scene,
+    size: tuple[int, int],
+    max_disparity: int = 192,
+    hard: bool = False,
 ) -> Sample:
-    views, disparities, knock = _crop(rng, scene, size)
-    empty = rng.random() < 0.04
+    """`hard` adds things that fit several depths, and more of the faults of real cameras."""
+    kind = any_kind(rng) if hard else ""
+    drop = rng.normal(0, 0.6) if hard and (kind == "railing" or rng.random() < 0.06) else 0
+    views, disparities, knock = _crop(rng, scene, size, drop)
+    empty = not kind and rng.random() < (0.055 if hard else 0.04)
     if empty:
         disparities = [np.zeros_like(disparity) for disparity in disparities]
+    elif kind.endswith("net") and rng.random() < 0.5:
+        disparities = [np.zeros_like(disparity) for disparity in disparities]
+        views = submerge(rng, views, disparities)[0]  # first, or the haze would hide its strands
     elif rng.random() < 0.42:
         add_thin_things(rng, views, disparities, max_disparity, knock)
+    ambiguous = np.zeros(size, bool)
+    if kind:
+        ambiguous = add_ambiguous(kind, rng, views, disparities, max_disparity, knock)
     disparity = disparities[0]
     covered = intrude(rng, views) if rng.random() < 0.08 else [np.zeros(size, bool)] * 2
     known = (disparity > 0) & ~covered[0]
@@ -167,12 +145,12 @@ def augment(
     views = expose(rng, views)
     visible = known & seen_from_right(*disparities) & _has_signal(views[0], noise)
     dazzled = add_glare(rng, views) if rng.random() < 0.12 else covered
-    left, right = _capture(rng, views, noise, empty)
+    left, right = (capture_resized if hard else capture)(rng, views, noise, empty)
 
     blind = [mask | hidden for mask, hidden in zip(dazzled, covered, strict=True)]
     if rng.random() < 0.05:
         for image, mask in zip((left, right), blind, strict=True):
-            margin = _margin(rng, size)
+            margin = black_margin(rng, size)
             image[margin] = 0
             mask |= margin
         known &= left.any(2)
@@ -181,6 +159,8 @@ def augment(
     rows, columns = np.indices(size)
     landing = np.rint(columns - disparity).astype(int).clip(0)
     visible &= ~blind[0] & ~blind[1][rows, landing]
+    if kind == "endless net":
+        visible &= ~ambiguous
     # A far depth on a thing too near to match is the most dangerous mistake.
-    judged = 1 + 4 * covered[0].astype(np.float32)
+    judged = (1 + 4 * covered[0] + 2 * ambiguous).astype(np.float32)
     return Sample(left, right, disparity, known, visible, judged)

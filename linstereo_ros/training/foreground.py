@@ -9,6 +9,8 @@ from numpy.random import Generator
 from linstereo_ros.training.scenes.textures import TEXTURE_BANK, TILE, log_uniform, texture
 
 FINE = 2  # outlines are drawn this much larger, and shrunk
+Draw = Callable[[Generator, np.ndarray], None]  # marks a thing's outline with 255
+Paint = Callable[[Generator, tuple[int, int], float], np.ndarray]  # at a size and a brightness
 
 
 def intrude(rng: Generator, views: list[np.ndarray]) -> list[np.ndarray]:
@@ -28,14 +30,14 @@ def intrude(rng: Generator, views: list[np.ndarray]) -> list[np.ndarray]:
     return masks
 
 
-def _heading(rng: Generator) -> float:
+def heading(rng: Generator) -> float:
     """Any angle, and often nearly level or upright, as people build things."""
     if rng.random() < 0.55:
         return rng.uniform(0, np.pi)
     return rng.choice([0, np.pi / 2]) + rng.normal(0, 0.06)
 
 
-def _strands(
+def strands(
     rng: Generator, outline: np.ndarray, angle: float, offsets: np.ndarray, width: float, sag: float
 ) -> None:
     """Parallel curves, `offsets` pixels to the side of a point in view."""
@@ -51,27 +53,27 @@ def _strands(
 def _rope(rng: Generator, outline: np.ndarray) -> None:
     for _ in range(rng.choice([1, 1, 2])):
         sag = rng.normal(0, rng.choice([0.02, 0.4]))
-        _strands(rng, outline, _heading(rng), np.zeros(1), log_uniform(rng, 2.5, 10), sag)
+        strands(rng, outline, heading(rng), np.zeros(1), log_uniform(rng, 2.5, 10), sag)
 
 
 def _rails(rng: Generator, outline: np.ndarray) -> None:
     """Pipes, a railing or a guard rail: a few long bars, often on posts."""
-    angle, width = _heading(rng), log_uniform(rng, 3, 26)
+    angle, width = heading(rng), log_uniform(rng, 3, 26)
     offsets = np.arange(rng.integers(1, 4)) * width * rng.uniform(1.6, 7)
-    _strands(rng, outline, angle, offsets, width, rng.normal(0, 0.02))
+    strands(rng, outline, angle, offsets, width, rng.normal(0, 0.02))
     if rng.random() < 0.6:
         posts = np.arange(-12, 13) * log_uniform(rng, 25, 160)
-        _strands(rng, outline, np.pi / 2 + rng.normal(0, 0.05), posts, rng.uniform(3, 10), 0)
+        strands(rng, outline, np.pi / 2 + rng.normal(0, 0.05), posts, rng.uniform(3, 10), 0)
 
 
 def _net(rng: Generator, outline: np.ndarray) -> None:
-    period, angle = log_uniform(rng, 18, 90), _heading(rng)
+    period, angle = log_uniform(rng, 18, 90), heading(rng)
     width, count = max(period * rng.uniform(0.06, 0.22), 2.5), int(rng.integers(3, 25))
     for turn in (0, np.pi / 2 + rng.normal(0, 0.25))[: rng.choice([1, 2, 2])]:
         offsets = period * (
             np.arange(-count, count) + rng.normal(0, rng.uniform(0, 0.08), 2 * count)
         )
-        _strands(rng, outline, angle + turn, offsets, width, rng.normal(0, 0.05))
+        strands(rng, outline, angle + turn, offsets, width, rng.normal(0, 0.05))
 
 
 def _leaves(rng: Generator, outline: np.ndarray) -> None:
@@ -83,9 +85,13 @@ def _leaves(rng: Generator, outline: np.ndarray) -> None:
         cv2.ellipse(outline, (int(x), int(y)), (int(a), int(b) + 1), turn, 0, 360, 255, -1)
 
 
+def any_colour(rng: Generator, level: float) -> np.ndarray:
+    return level * log_uniform(rng, 0.25, 2.2) * np.exp(rng.normal(0, rng.choice([0.1, 0.5]), 3))
+
+
 def _paint(rng: Generator, size: tuple[int, int], level: float) -> np.ndarray:
     """Plain, grainy or patterned, and lit unevenly."""
-    colour = level * log_uniform(rng, 0.25, 2.2) * np.exp(rng.normal(0, rng.choice([0.1, 0.5]), 3))
+    colour = any_colour(rng, level)
     turn = cv2.getRotationMatrix2D((0, 0), rng.uniform(0, 360), log_uniform(rng, 0.4, 1.6))
     tile = texture(int(rng.integers(TEXTURE_BANK)))[:, :TILE]
     pattern = cv2.warpAffine(tile, turn, size[::-1], borderMode=cv2.BORDER_REFLECT)
@@ -94,13 +100,14 @@ def _paint(rng: Generator, size: tuple[int, int], level: float) -> np.ndarray:
     return cv2.transform(pattern.astype(np.float32), shading)
 
 
-def _lay_over(
+def lay_over(
     rng: Generator,
     views: list[np.ndarray],
     disparities: list[np.ndarray],
-    draw: Callable[[Generator, np.ndarray], None],
+    draw: Draw,
     disparity: float,
     knock: np.ndarray,
+    finish: Paint = _paint,
 ) -> None:
     """A cut-out on a slanted plane, which the two views see under an exact affine map."""
     height, width = disparities[0].shape
@@ -109,7 +116,7 @@ def _lay_over(
     draw(rng, outline)
     cover = cv2.resize(outline, (span, height), interpolation=cv2.INTER_AREA)
     cover = cv2.GaussianBlur(cover, (3, 3), rng.uniform(0.3, 0.7)) / np.float32(255)
-    paint = _paint(rng, (height, span), float(cv2.mean(views[0])[1]) + 10)
+    paint = finish(rng, (height, span), float(cv2.mean(views[0])[1]) + 10)
     if rng.random() < 0.5:  # a round thing's shading
         shade = cv2.Sobel(cv2.blur(cover, (5, 5)), -1, *rng.permutation(2).tolist())
         paint *= (1 + np.float32(rng.normal(0, 0.2)) * shade)[..., None]
@@ -131,6 +138,12 @@ def _lay_over(
         np.copyto(known, own, where=share > 0.5)
 
 
+def free_range(rng: Generator, disparity: np.ndarray, max_disparity: int) -> tuple[float, float]:
+    """A disparity that most of the scene lies behind, and how much of the range is before it."""
+    behind = float(np.percentile(disparity[::8, ::8], rng.uniform(40, 98)))
+    return behind, max(0.92 * max_disparity - behind, 5)
+
+
 def add_thin_things(
     rng: Generator,
     views: list[np.ndarray],
@@ -143,8 +156,7 @@ def add_thin_things(
     They share the right view's misrectification, `knock`. It matters most for them: half a row
     moves the match of a plain rail, 4° from level, by 7 px.
     """
-    behind = float(np.percentile(disparities[0][::8, ::8], rng.uniform(40, 98)))
-    room = max(0.92 * max_disparity - behind, 5)
+    behind, room = free_range(rng, disparities[0], max_disparity)
     if rng.random() < 0.15:
         gaps = np.sort(rng.uniform(0, log_uniform(rng, 4, room), 3))
         layers = [(_leaves, gap) for gap in gaps]
@@ -153,4 +165,4 @@ def add_thin_things(
         gaps = np.sort(3 + (room - 3) * rng.random(len(kinds)) ** 1.5)
         layers = [((_rope, _rails, _net)[kind], gap) for kind, gap in zip(kinds, gaps, strict=True)]
     for draw, gap in layers:
-        _lay_over(rng, views, disparities, draw, behind + float(gap), knock)
+        lay_over(rng, views, disparities, draw, behind + float(gap), knock)

@@ -20,6 +20,7 @@ LANES = (
     (160, 12, 60),
     (192, 50, 125),
 )
+HARD_LANES = (*LANES[:-1], (192, 60, 170))
 USES = 16  # samples drawn from a scene, on average
 WINDOW = 3  # scenes that each place in a lane's batches draws from at one time
 
@@ -30,8 +31,8 @@ class GeneratedScenes:
     So processes that share a batch get the samples that one would, and render no scene twice.
     """
 
-    def __init__(self, seed: int, places: range, crop: tuple[int, int]) -> None:
-        self.seed, self.places, self.crop = seed, places, crop
+    def __init__(self, seed: int, places: range, crop: tuple[int, ...], hard: bool = False) -> None:
+        self.seed, self.places, self.crop, self.hard = seed, places, crop, hard
         self._scenes: dict[tuple[int, int, int], Scene] = {}
 
     def __call__(self, step: int) -> tuple[list[Sample], int]:
@@ -45,14 +46,16 @@ class GeneratedScenes:
             key = lane, place, first + int(rng.integers(WINDOW))
             if key not in self._scenes:
                 self._scenes[key] = self._scene(np.random.default_rng([self.seed, 1, *key]), lane)
-            samples.append(augment(rng, self._scenes[key], self._size(lane), LANES[lane][0]))
+            samples.append(self._sample(rng, self._scenes[key], lane))
         return samples, LANES[lane][0]
 
     def held_out(self, index: int) -> tuple[Sample, int]:
         """A sample of a scene that no seed trains on, and its disparity range."""
         rng, lane = np.random.default_rng([0, 2, index]), index % len(LANES)
-        reach = LANES[lane][0]
-        return augment(rng, self._scene(rng, lane), self._size(lane), reach), reach
+        return self._sample(rng, self._scene(rng, lane), lane), LANES[lane][0]
+
+    def _sample(self, rng: Generator, scene: Scene, lane: int) -> Sample:
+        return augment(rng, scene, self._size(lane), LANES[lane][0], self.hard)
 
     def _size(self, lane: int) -> tuple[int, int]:
         """The widest disparities get a wider, lower crop, so that most pixels have a match."""
@@ -63,4 +66,5 @@ class GeneratedScenes:
 
     def _scene(self, rng: Generator, lane: int) -> Scene:
         height, width = (int(OVERSAMPLING * length) for length in self._size(lane))
-        return render(rng, height, width, OVERSAMPLING * log_uniform(rng, *LANES[lane][1:]))
+        nearest = log_uniform(rng, *(HARD_LANES if self.hard else LANES)[lane][1:])
+        return render(rng, height, width, OVERSAMPLING * nearest)

@@ -4,8 +4,8 @@ import copy
 import os
 import time
 from contextlib import nullcontext
-from dataclasses import asdict, dataclass, fields
-from functools import cached_property
+from dataclasses import asdict, dataclass, fields, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +23,7 @@ from linstereo_ros.training.batches import Batches, Source
 from linstereo_ros.training.generated import GeneratedScenes
 from linstereo_ros.training.losses import Batch, Objective
 from linstereo_ros.training.optimizer import Optimizer
-from linstereo_ros.training.recipe import Recipe
+from linstereo_ros.training.recipe import LateStage, Recipe, Stage
 from linstereo_ros.training.recorded import RecordedPairs
 from linstereo_ros.training.run_folder import RunFolder, is_position
 from linstereo_ros.training.validation import validate
@@ -49,14 +49,21 @@ class Run:
     validate_every: int = 250  # steps
 
 
+@lru_cache(maxsize=1)
+def _held_out(crop: tuple[int, ...], hard: bool) -> list[tuple[Sample, int]]:
+    scenes = GeneratedScenes(0, range(0), crop, hard)
+    return [scenes.held_out(index) for index in range(VALIDATION_PAIRS)]
+
+
 class Trainer:
     def __init__(self, recipe: Recipe, run: Run) -> None:
         self.recipe, self.run, self.folder = recipe, run, RunFolder(run.folder)
         self.rank = int(os.environ.get("RANK", 0))
         self.processes = int(os.environ.get("WORLD_SIZE", 1))
-        if recipe.batch % (self.processes * run.accumulate):
-            parts = f"{self.processes} processes x {run.accumulate} accumulated passes"
-            raise Fault("bad setting", f"A batch of {recipe.batch} does not divide into {parts}")
+        for batch in (stage.recipe.batch for stage in recipe.stages()):
+            if batch % (self.processes * run.accumulate):
+                parts = f"{self.processes} processes x {run.accumulate} accumulated passes"
+                raise Fault("bad setting", f"A batch of {batch} does not divide into {parts}")
         self.device = torch.device(run.device)
         if self.device.type == "cuda" and self.processes > 1:
             self.device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
@@ -84,7 +91,7 @@ class Trainer:
             seen = f"{source} has another architecture than the recipe"
             raise Fault("bad setting", seen, "Give the recipe that trained it")
         origin: Any = checkpoint.read_tensors(source)[1].get("run")
-        ours = is_position(origin) and not self._change(origin["recipe"])
+        ours = is_position(origin) and not self._change(origin)
         if ours and origin["step"] < self.recipe.steps:
             self.step = origin["step"]
         self.earlier_steps, network.ranges = steps - self.step, {}
@@ -93,11 +100,17 @@ class Trainer:
     def _described(self) -> dict[str, object]:
         return asdict(self.recipe) | {"data": list(map(str, self.run.data))}
 
-    def _change(self, described: dict[str, Any]) -> str:
-        """How a stored recipe differs from ours, but for its length. What it lacks is default."""
+    def _change(self, position: dict[str, Any]) -> str:
+        """How a stored recipe differs from ours, but for its length. What it lacks is default.
+
+        A run may gain a late stage that it has not reached.
+        """
+        described = position["recipe"]
         if described["data"] != self._described()["data"]:
             return f"data {described['data']}"
         stored = from_mapping(Recipe, {n: v for n, v in described.items() if n != "data"})
+        if stored.late_stage == LateStage() and position["step"] <= self.recipe.late_stage.start:
+            stored = replace(stored, late_stage=self.recipe.late_stage)
         for name in (entry.name for entry in fields(Recipe) if entry.name != "steps"):
             if getattr(stored, name) != getattr(self.recipe, name):
                 return f"{name} {getattr(stored, name)}"
@@ -105,7 +118,7 @@ class Trainer:
 
     def _resume(self) -> None:
         tensors, header = self.folder.read_state()
-        if change := self._change(header["recipe"]):
+        if change := self._change(header):
             seen = f"The run in {self.run.folder} has {change}"
             raise Fault("bad setting", seen, "Resume with the same recipe, or name a new folder")
         current = self.weights | self.optimizer.state
@@ -120,9 +133,11 @@ class Trainer:
         checkpoint.assign(network, self.optimizer.averaged(), self.folder.state)
         return network
 
-    def _ranges(self, batches: Batches) -> Ranges:
+    def _ranges(self) -> Ranges:
         """Of the averaged weights, on the pairs of the last steps."""
-        last = range(self.step)[-max(RANGE_PAIRS * self.processes // self.recipe.batch, 1) :]
+        stage = [stage for stage in self.recipe.stages() if stage.steps.start < self.step][-1]
+        batches = Batches(self._source(stage))
+        last = range(self.step)[-max(RANGE_PAIRS * self.processes // stage.recipe.batch, 1) :]
         return measure(
             self._averaged(),
             (
@@ -139,25 +154,23 @@ class Trainer:
         weights, steps = self.optimizer.averaged(), self.earlier_steps + self.step
         checkpoint.save(self.folder.model, self.network, weights, steps, ranges, origin)
 
-    @cached_property
-    def _held_out(self) -> list[tuple[Sample, int]]:
-        scenes = GeneratedScenes(0, range(0), (self.recipe.crop[0], self.recipe.crop[1]))
-        return [scenes.held_out(index) for index in range(VALIDATION_PAIRS)]
-
-    def _validate(self) -> None:
-        scores, live = validate(self._averaged(), self._held_out)
-        crops = self.step * self.recipe.batch
+    def _validate(self, stage: Stage) -> None:
+        scores, live = validate(self._averaged(), _held_out(stage.recipe.crop, stage.hard))
+        crops = sum(len(self._done(each)) * each.recipe.batch for each in self.recipe.stages())
         self.folder.log({"step": self.step, "crops": crops, "scores": scores, "live": live})
         for title, values in (("Validation", scores), ("Live channels", live)):
             listed = ", ".join(f"{name} {value:g}" for name, value in values.items())
             tqdm.write(f"{title} at step {self.step}, in %: {listed}")
 
-    def _source(self) -> Source:
-        share = self.recipe.batch // self.processes
+    def _done(self, stage: Stage) -> range:
+        return range(stage.steps.start, min(self.step, stage.steps.stop))
+
+    def _source(self, stage: Stage) -> Source:
+        share = stage.recipe.batch // self.processes
         if self.run.data:
-            return RecordedPairs(self.run.data, self.recipe, self.rank, share)
+            return RecordedPairs(self.run.data, stage.recipe, self.rank, share)
         places = range(self.rank * share, (self.rank + 1) * share)
-        return GeneratedScenes(self.recipe.seed, places, (self.recipe.crop[0], self.recipe.crop[1]))
+        return GeneratedScenes(self.recipe.seed, places, stage.recipe.crop, stage.hard)
 
     def _learn(self, objective: Any, batch: Batch, max_disparity: int) -> Tensor:
         """One optimiser step; returns the loss and the bad share."""
@@ -176,10 +189,8 @@ class Trainer:
         self.step += 1
         return torch.stack(figures).mean(0).nan_to_num().cpu()
 
-    def _loop(self, batches: Batches, steps: range) -> None:
-        objective: nn.Module = Objective(self.network.train(), self.recipe)
-        if self.processes > 1:
-            objective = nn.parallel.DistributedDataParallel(objective)
+    def _loop(self, objective: nn.Module, stage: Stage, steps: range) -> None:
+        batches = Batches(self._source(stage))
         saved, figures = time.monotonic(), torch.zeros(2)
         options: dict[str, Any] = {"initial": self.step, "total": self.recipe.steps}
         with tqdm(
@@ -195,20 +206,24 @@ class Trainer:
                     self._save()
                     saved = time.monotonic()
                     if scored:
-                        self._validate()
+                        self._validate(stage)
 
     def train(self) -> None:
-        steps = range(self.step, min(self.run.stop_at or self.recipe.steps, self.recipe.steps))
-        batches = Batches(self._source())
+        objective: nn.Module = Objective(self.network.train(), self.recipe)
         if self.processes > 1:
             distributed.init_process_group("nccl" if self.device.type == "cuda" else "gloo")
-        self._loop(batches, steps)
+            objective = nn.parallel.DistributedDataParallel(objective)
+        for stage in self.recipe.stages():
+            if steps := range(
+                self.step, min(self.run.stop_at or stage.steps.stop, stage.steps.stop)
+            ):
+                self._loop(objective, stage, steps)
         # A kill may have come between the last step and this, so ask the folder what it lacks.
         quantisable, total = (
             self.recipe.architecture.backbone == "compact",
             self.earlier_steps + self.step,
         )
         if self.rank == 0 and self.step and not self.folder.holds_model(total, quantisable):
-            self._save(self._ranges(batches) if quantisable else None)
+            self._save(self._ranges() if quantisable else None)
         if self.processes > 1:
             distributed.destroy_process_group()

@@ -1,8 +1,8 @@
 """Everything that decides the result of a training run. The defaults are generation 1's."""
 
 import math
-from dataclasses import astuple, dataclass, field
-from typing import Literal
+from dataclasses import astuple, dataclass, field, replace
+from typing import Literal, NamedTuple
 
 from linstereo_ros.faults import Fault
 from linstereo_ros.model.architecture import ALIGNMENT, Architecture
@@ -32,6 +32,20 @@ class LossWeights:
 
 
 @dataclass(frozen=True)
+class LateStage:
+    """From step `start`, the run goes on with these values, on harder generated scenes.
+
+    The rate of the steps before it decays as if they were the whole run.
+    """
+
+    start: int = 0  # 0 for a run of one stage
+    batch: int = 4
+    crop: tuple[int, ...] = (288, 448)
+    learning_rate: float = 0.0006
+    decay_share: float = 0.5  # of this stage's steps
+
+
+@dataclass(frozen=True)
 class Recipe:
     architecture: Architecture = field(default_factory=Architecture)
     seed: int = 0
@@ -52,6 +66,7 @@ class Recipe:
     averaging: float = 0.995  # the saved weights are a moving average; 0 saves the last ones
     decay_share: float = 0.6  # of the steps, over which the rate falls from its plateau
     loss_weights: LossWeights = field(default_factory=LossWeights)
+    late_stage: LateStage = field(default_factory=LateStage)
 
     def __post_init__(self) -> None:
         if len(self.crop) != 2 or any(n < 2 * ALIGNMENT or n % ALIGNMENT for n in self.crop):
@@ -63,9 +78,26 @@ class Recipe:
         if min(self.iterations, default=0) < 1 or self.seed < 0 or not 0 <= self.averaging < 1:
             seen = "iterations must be positive, seed not negative, and averaging from 0 to under 1"
             raise Fault("bad setting", seen)
+        if self.late_stage.start < 0:
+            raise Fault("bad setting", "The late stage's start must not be negative")
+        self.stages()  # which checks the late one's values
+
+    def stages(self) -> list["Stage"]:
+        start = self.late_stage.start
+        if not start:
+            return [Stage(range(self.steps), self, hard=False)]
+        early = replace(self, steps=min(start, self.steps), late_stage=LateStage())
+        if self.steps <= start:
+            return early.stages()
+        values = {name: value for name, value in vars(self.late_stage).items() if name != "start"}
+        late = replace(early, steps=self.steps - start, **values)
+        return [*early.stages(), Stage(range(start, self.steps), late, hard=True)]
 
     def rate(self, step: int) -> float:
-        """Up to the peak, then linearly down: at once, or after a plateau."""
+        """In each stage, up to the peak, then linearly down: at once, or after a plateau."""
+        if self.late_stage.start:
+            steps, recipe, _ = self.stages()[-1 if step >= self.late_stage.start else 0]
+            return recipe.rate(step - steps.start)
         done = (step + 1) / self.steps
         if self.schedule == "one_cycle":
             share = min(0.04 + 96 * done, (1 - done) / 0.99 + 4e-6)
@@ -74,3 +106,9 @@ class Recipe:
                 (step + 1) / min(100, 0.1 * self.steps), (1 - done) / self.decay_share + 0.01
             )
         return self.learning_rate * min(share, 1)
+
+
+class Stage(NamedTuple):
+    steps: range  # of the whole run
+    recipe: Recipe  # as if it were a run by itself
+    hard: bool

@@ -1,7 +1,10 @@
+from functools import partial
+
 import cv2
 import numpy as np
 import pytest
 
+from linstereo_ros.training.ambiguous import KINDS, add_ambiguous
 from linstereo_ros.training.augment import augment, seen_from_right
 from linstereo_ros.training.foreground import add_thin_things
 from linstereo_ros.training.generated import GeneratedScenes
@@ -25,16 +28,17 @@ def test_a_scenes_views_agree_with_its_disparity(seed):
     assert_views_agree(scene.images, scene.disparities[0], seen)
 
 
-def test_thin_things_are_where_their_disparity_says_and_span_the_range():
+@pytest.mark.parametrize("add", [add_thin_things, *(partial(add_ambiguous, k) for k in KINDS)])
+def test_painted_things_are_where_their_disparity_says_and_span_the_range(add):
     medians = []
-    for seed in range(16):
+    for seed in range(48):
         views = [np.full((96, 160, 3), 100, np.float32) for _ in range(2)]
         disparities = [np.full((96, 160), 5, np.float32) for _ in range(2)]
-        add_thin_things(np.random.default_rng(seed), views, disparities, 64, np.eye(3))
+        add(np.random.default_rng(seed), views, disparities, 64, np.eye(3))
         if (seen := (disparities[0] > 5) & seen_from_right(*disparities)).any():
             assert_views_agree(views, disparities[0], seen)
             medians.append(np.median(disparities[0][seen]))
-    assert len(medians) > 12 and min(medians) < 15 and max(medians) > 40
+    assert len(medians) > 36 and min(medians) < 15 and max(medians) > 40
 
 
 def test_thin_things_are_as_misrectified_as_the_scene_behind_them(monkeypatch):
@@ -59,3 +63,27 @@ def test_processes_that_share_a_batch_get_the_samples_of_one():
     halves = [GeneratedScenes(3, range(rank, rank + 1), (64, 64))(17)[0][0] for rank in range(2)]
     np.testing.assert_equal(halves, whole)
     assert not np.array_equal(whole[0].left, whole[1].left)
+
+
+def test_hard_samples_keep_their_size_and_their_truth():
+    wall = np.random.default_rng(0).integers(256, size=(48, 84, 3), dtype=np.uint8)
+    wall = cv2.resize(wall, (336, 192), interpolation=cv2.INTER_CUBIC)
+    scene = Scene((wall[:, :-16], wall[:, 16:]), (np.full((192, 320), 16, np.float32),) * 2)
+    errors = np.zeros(3)  # summed, since glare or haze leaves some samples only noise
+    for seed in range(40):
+        sample = augment(np.random.default_rng(seed), scene, (96, 160), 64, hard=True)
+        assert {part.shape[:2] for part in sample} == {(96, 160)}
+        for index, extra in enumerate((-0.5, 0, 0.5)):
+            across = COLUMNS - sample.disparity + extra
+            warped = cv2.remap(sample.right, across, ROWS, cv2.INTER_LINEAR)
+            errors[index] += cv2.absdiff(warped, sample.left)[sample.visible].sum()
+    assert errors.argmin() == 1
+
+
+def test_an_endless_net_is_known_but_never_trusted(monkeypatch):
+    monkeypatch.setattr("linstereo_ros.training.ambiguous.KINDS", {"endless net": 1})
+    scene = render(np.random.default_rng(0), 192, 320, 20)
+    for seed in range(8):
+        sample = augment(np.random.default_rng(seed), scene, (96, 160), 64, hard=True)
+        net = sample.judged == 3
+        assert (sample.known & net).any() and not sample.visible[net].any()
