@@ -16,3 +16,10 @@ averaging: 0.99
 loss_weights:
   thin: 2.0
   seen_through: 3.0
+# Reached only with more steps, such as --steps 100000. The shipped model stops before it.
+late_stage:
+  start: 80000
+  batch: 8
+  crop: [256, 384]
+  learning_rate: 0.0006
+  decay_share: 0.75

@@ -128,7 +128,7 @@ def augment(
     elif kind.endswith("net") and rng.random() < 0.5:
         disparities = [np.zeros_like(disparity) for disparity in disparities]
         views = submerge(rng, views, disparities)[0]  # first, or the haze would hide its strands
-    elif rng.random() < 0.42:
+    elif rng.random() < (0.55 if hard else 0.42):
         add_thin_things(rng, views, disparities, max_disparity, knock)
     ambiguous = np.zeros(size, bool)
     if kind:

@@ -39,10 +39,10 @@ class LateStage:
     """
 
     start: int = 0  # 0 for a run of one stage
-    batch: int = 4
-    crop: tuple[int, ...] = (288, 448)
+    batch: int = 8
+    crop: tuple[int, ...] = (256, 384)
     learning_rate: float = 0.0006
-    decay_share: float = 0.5  # of this stage's steps
+    decay_share: float = 0.75  # of this stage's steps
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,9 @@ def train(tmp_path):
 
 def test_each_stage_has_its_own_plateau_and_decay():
     early = Recipe(steps=1000)
-    both = replace(early, steps=3000, late_stage=LateStage(1000, learning_rate=0.001))
+    both = replace(
+        early, steps=3000, late_stage=LateStage(1000, learning_rate=0.001, decay_share=0.5)
+    )
     assert all(both.rate(step) == early.rate(step) for step in range(1000))
     assert both.rate(1100) == both.rate(1999) == 0.001
     assert max(both.rate(1000), both.rate(2999)) < 0.00002
@@ -59,6 +61,13 @@ def test_the_weights_of_the_first_stage_go_on_with_the_late_ones_batch(
     assert train("late", BOTH, *start, "--validate-every", "6") == 0
     assert sizes == [1, 1, 1]
     assert json.loads((tmp_path / "late/validation.jsonl").read_text())["crops"] == 3 * 2 + 3
+
+
+def test_the_shipped_weights_go_on_into_their_recipes_late_stage(tmp_path):
+    words = "--config config/second.yaml --start-from shipped --steps 100000 --stop-at 80001"
+    assert main(["train", str(tmp_path / "run"), *words.split(), "--device", "cpu"]) == 0
+    header = checkpoint.read_tensors(tmp_path / "run/model.safetensors")[1]
+    assert header["steps"] == header["run"]["step"] == 80001
 
 
 def test_a_late_stage_is_not_slipped_under_steps_already_taken(train, capsys):

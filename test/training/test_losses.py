@@ -49,7 +49,7 @@ def test_the_second_recipe_trains_on_enough_crops():
 def test_the_shipped_weights_are_the_end_of_that_recipes_run():
     header = checkpoint.read_tensors(checkpoint.locate(None))[1]
     recipe = header["run"]["recipe"]
-    assert recipe.pop("data") == [] and from_mapping(Recipe, recipe) == SECOND
+    assert recipe.pop("data") == [] and from_mapping(Recipe, recipe).stages() == SECOND.stages()
     assert header["steps"] == header["run"]["step"] == SECOND.steps
 
 
