@@ -214,10 +214,9 @@ class Trainer:
             distributed.init_process_group("nccl" if self.device.type == "cuda" else "gloo")
             objective = nn.parallel.DistributedDataParallel(objective)
         for stage in self.recipe.stages():
-            if steps := range(
-                self.step, min(self.run.stop_at or stage.steps.stop, stage.steps.stop)
-            ):
-                self._loop(objective, stage, steps)
+            end = min(self.run.stop_at or stage.steps.stop, stage.steps.stop)
+            if self.step < end:
+                self._loop(objective, stage, range(self.step, end))
         # A kill may have come between the last step and this, so ask the folder what it lacks.
         quantisable, total = (
             self.recipe.architecture.backbone == "compact",

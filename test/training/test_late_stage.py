@@ -63,7 +63,8 @@ def test_the_weights_of_the_first_stage_go_on_with_the_late_ones_batch(
     assert json.loads((tmp_path / "late/validation.jsonl").read_text())["crops"] == 3 * 2 + 3
 
 
-def test_the_shipped_weights_go_on_into_their_recipes_late_stage(tmp_path):
+def test_the_shipped_weights_go_on_into_their_recipes_late_stage(tmp_path, monkeypatch):
+    monkeypatch.setattr(loop, "RANGE_PAIRS", 1)
     words = "--config config/second.yaml --start-from shipped --steps 100000 --stop-at 80001"
     assert main(["train", str(tmp_path / "run"), *words.split(), "--device", "cpu"]) == 0
     header = checkpoint.read_tensors(tmp_path / "run/model.safetensors")[1]
