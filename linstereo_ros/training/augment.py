@@ -44,12 +44,9 @@ def misrectification(rng: Generator, width: int) -> np.ndarray:
 
 
 def _crop(
-    rng: Generator, scene: Scene, size: tuple[int, int], drop: float
+    rng: Generator, scene: Scene, size: tuple[int, int]
 ) -> tuple[list[np.ndarray], list[np.ndarray], np.ndarray]:
-    """Both views shrunk to `size`, their disparities, and the right one's misrectification.
-
-    That includes `drop`, in rows.
-    """
+    """Both views shrunk to `size`, their disparities, and the right one's misrectification."""
     images, disparities = list(scene.images), list(scene.disparities)
     mirrored, upside_down = rng.random() < 0.5, rng.random() < 0.1
     if mirrored:
@@ -60,7 +57,7 @@ def _crop(
     centre = (whole - 1) / 2 + rng.uniform(-0.5, 0.5, 2) * (whole - 2 - scale * size)
     y0, x0 = centre - signs * scale * (np.array(size) - 1) / 2
     warp = np.array([[signs[1] * scale[1], 0, x0], [0, signs[0] * scale[0], y0]])
-    knock = misrectification(rng, size[1]) + np.outer((0, drop, 0), (0, 0, 1))
+    knock = misrectification(rng, size[1])
 
     def resample(array: np.ndarray, matrix: np.ndarray, method: int) -> np.ndarray:
         flags = method | cv2.WARP_INVERSE_MAP
@@ -120,15 +117,14 @@ def augment(
 ) -> Sample:
     """`hard` adds things that fit several depths, and more of the faults of real cameras."""
     kind = any_kind(rng) if hard else ""
-    drop = rng.normal(0, 0.6) if hard and (kind == "railing" or rng.random() < 0.06) else 0
-    views, disparities, knock = _crop(rng, scene, size, drop)
+    views, disparities, knock = _crop(rng, scene, size)
     empty = not kind and rng.random() < (0.055 if hard else 0.04)
     if empty:
         disparities = [np.zeros_like(disparity) for disparity in disparities]
     elif kind.endswith("net") and rng.random() < 0.5:
         disparities = [np.zeros_like(disparity) for disparity in disparities]
         views = submerge(rng, views, disparities)[0]  # first, or the haze would hide its strands
-    elif rng.random() < (0.55 if hard else 0.42):
+    elif rng.random() < 0.42:
         add_thin_things(rng, views, disparities, max_disparity, knock)
     ambiguous = np.zeros(size, bool)
     if kind:
