@@ -64,7 +64,8 @@ class OpenVino(_CpuRuntime):
         options = {
             # Keeps the graph's own types. OpenVINO's bf16 mode would round the disparities too.
             "EXECUTION_MODE_HINT": "ACCURACY",
-            "SNIPPETS_MODE": "DISABLE",  # its fused kernels are slower here
+            # Its fused kernels save conversions to and from bf16. Without those they do not pay.
+            "SNIPPETS_MODE": "ENABLE" if self.half and job.stage.half_type else "DISABLE",
             "ENABLE_CPU_PINNING": False,
             "INFERENCE_NUM_THREADS": self.threads,
         }
@@ -73,13 +74,15 @@ class OpenVino(_CpuRuntime):
         if job.stage.name == "refine":  # it reads its last results while it writes the next
             buffers.append([torch.empty_like(tensor) for tensor in job.outputs])
         turns = cycle(buffers)
+        ports = [*compiled.inputs, *compiled.outputs]
+        bound: dict[int, Tensor] = {}
 
         def run(*inputs: Tensor) -> Sequence[Tensor]:
             dense, outputs = [tensor.contiguous() for tensor in inputs], next(turns)
-            for index, tensor in enumerate(outputs):
-                request.set_output_tensor(index, self._shared(tensor))
-            for index, source in enumerate(sources):
-                request.set_input_tensor(index, self._shared(dense[source]))
+            for index, tensor in enumerate([*(dense[source] for source in sources), *outputs]):
+                if bound.get(index) is not tensor:  # most are the same buffers in every frame
+                    request.set_tensor(ports[index], self._shared(tensor))
+                    bound[index] = tensor
             request.infer(share_outputs=True)
             return outputs
 
