@@ -119,11 +119,10 @@ def augment(
     kind = any_kind(rng) if hard else ""
     views, disparities, knock = _crop(rng, scene, size)
     empty = not kind and rng.random() < (0.055 if hard else 0.04)
-    if empty:
+    if empty or (kind.endswith("net") and rng.random() < 0.5):
         disparities = [np.zeros_like(disparity) for disparity in disparities]
-    elif kind.endswith("net") and rng.random() < 0.5:
-        disparities = [np.zeros_like(disparity) for disparity in disparities]
-        views = submerge(rng, views, disparities)[0]  # first, or the haze would hide its strands
+        if kind:  # the water comes first, or its haze would hide the net's strands
+            views = submerge(rng, views, disparities)[0]
     elif rng.random() < 0.42:
         add_thin_things(rng, views, disparities, max_disparity, knock)
     ambiguous = np.zeros(size, bool)
