@@ -37,7 +37,7 @@ class Builder:
         """Plain torch in FP32, which is ready at once."""
         stages = stages_of(self.network, shape, None)
         graphs = {
-            s.name: graph for s in stages if self._stream is None and (graph := opencv_graph(s))
+            s.label: graph for s in stages if self._stream is None and (graph := opencv_graph(s))
         }
         return Engine(Program(stages, graphs, self._stream))
 
@@ -63,7 +63,7 @@ class Builder:
             if runtime.compiles(stage):
                 release_memory()
                 job = Job(stage, inputs, outputs, self._digest, rebuild, precision == "int8")
-                graphs[stage.name] = runtime.compile(job)
+                graphs[stage.label] = runtime.compile(job)
         if self._stream is not None:
             torch.cuda.synchronize(runtime.device)
         release_memory()

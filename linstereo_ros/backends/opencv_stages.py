@@ -74,10 +74,10 @@ def _exposure(stage: Stage, left: Tensor, right: Tensor, options: Tensor) -> lis
     colours = cv2.resize(views[0], None, fx=share, fy=share, interpolation=cv2.INTER_AREA)
     if given.stretch:
         views = list(stretched(views[0], views[1], (int(given.height), int(given.width))))
-    if (size := stage.shape.network_size) != stage.shape.size:
-        views = [cv2.resize(view.astype(np.float32), size[::-1]) for view in views]
+    size = stage.shape.network_size[::-1]
+    resized = [cv2.resize(view.astype(np.float32), size)[None] for view in views if stage.resized]
     planes = np.ascontiguousarray(colours.transpose(2, 0, 1), np.float32)
-    return list(map(torch.from_numpy, (views[0][None], views[1][None], unseen, planes)))
+    return list(map(torch.from_numpy, (views[0][None], views[1][None], unseen, planes, *resized)))
 
 
 def _mask(disparity: Tensor, confidence: Tensor, unseen: Tensor, options: Tensor) -> list[Tensor]:

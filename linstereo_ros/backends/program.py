@@ -57,11 +57,14 @@ class Stopwatch:
             self._marks.append((name, self._stream.record_event(event)))
 
     def read(self) -> dict[str, float]:
-        """Waits for the work, and gives each lap in milliseconds."""
-        if self._stream is None:
-            return {name: 1e3 * (b - a) for (_, a), (name, b) in pairwise(self._marks)}
-        self._marks[-1][1].synchronize()
-        return {name: a.elapsed_time(b) for (_, a), (name, b) in pairwise(self._marks)}
+        """Waits for the work, and gives the milliseconds of all the laps of each name."""
+        if self._stream is not None:
+            self._marks[-1][1].synchronize()
+        laps: dict[str, float] = {}
+        for (_, a), (name, b) in pairwise(self._marks):
+            ms = 1e3 * (b - a) if self._stream is None else a.elapsed_time(b)
+            laps[name] = laps.get(name, 0) + ms
+        return laps
 
 
 class Program:

@@ -4,7 +4,7 @@ The refinement is a stage of its own, so the number of iterations is not compile
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil
 
 import torch
@@ -33,6 +33,7 @@ def _per_stride(levels: int, *names: str) -> Names:
 
 
 VIEWS, FIXED_POINT = ("left", "right"), 16
+GUIDE = "guide_disparity", "guide_confidence", "guide_error"
 # What convolutions read and write passes between stages as [B, H, W, C], their own layout.
 CHANNELS_LAST = {
     *_per_stride(
@@ -64,6 +65,7 @@ class Stage(nn.Module):
 
     name: str
     in_network = True
+    prefix = ""  # tells a guiding pass's stages from the others
 
     def __init__(self, network: LinStereo, shape: Shape, half: torch.dtype | None) -> None:
         super().__init__()
@@ -75,7 +77,14 @@ class Stage(nn.Module):
         self.evidence += FineEvidence._fields * self.fine
         self.state = ("cells", *_per_stride(stateful, "hidden"))
         self.repeats = ("repeats",) * network.checks_repetition
+        self.guided = self.fine and shape.scale > 1
+        self.resized = ("resized_left", "resized_right") * (shape.network_size != shape.size)
         self.inputs, self.outputs = self.names()
+
+    @property
+    def label(self) -> str:
+        """Unique within a frame."""
+        return self.prefix + self.name
 
     def names(self) -> tuple[Names, Names]:
         """Of the inputs, and of the outputs."""
@@ -122,23 +131,24 @@ class Exposure(Stage):
     name, in_network = "exposure", False
 
     def names(self) -> tuple[Names, Names]:
-        return (*VIEWS, "options"), ("stretched_left", "stretched_right", "blind", "colours")
+        outputs = "stretched_left", "stretched_right", "blind", "colours", *self.resized
+        return (*VIEWS, "options"), outputs
 
     def compute(self, given: Values) -> Values:
         halves = torch.cat([cell_means(given[view], 2) for view in VIEWS])
         colours = cell_means(halves[:1], plane_fit.CELL // 2)[0].permute(2, 0, 1)
         halves = (halves + 0.5).floor()
         affine = contrast.stretch(halves, unpacked(given["options"]))
-        return {
-            **{f"stretched_{view}": self._seen(given[view], affine) for view in VIEWS},
+        found = {
             "blind": mask.blind(halves, clipping_too=not self.fine),
             "colours": colours.round(),
         }
-
-    def _seen(self, image: Tensor, affine: Tensor) -> Tensor:
-        """Bytes, or floats if it is resized."""
-        levels, size = contrast.recoloured(image, affine), self.shape.network_size
-        return levels.to(torch.uint8) if size == self.shape.size else quality.resized(levels, size)
+        for view in VIEWS:
+            levels = contrast.recoloured(given[view], affine)
+            found[f"stretched_{view}"] = levels.to(torch.uint8)
+            if self.resized:
+                found[f"resized_{view}"] = quality.resized(levels, self.shape.network_size)
+        return found
 
 
 class Backbone(Stage):
@@ -147,10 +157,10 @@ class Backbone(Stage):
     def names(self) -> tuple[Names, Names]:
         fine = ("right_detail", "left_pixels", "right_pixels") * self.fine
         monocular = ("monocular",) * bool(self.network.prior)
-        return VIEWS, (*MAPS, "left_detail", *fine, *monocular)
+        return self.resized or VIEWS, (*MAPS, "left_detail", *fine, *monocular)
 
     def compute(self, given: Values) -> Values:
-        views = self.network.encode(given["left"], given["right"])
+        views = self.network.encode(*(given[name] for name in self.inputs))
         found = {} if views[0].monocular is None else {"monocular": views[0].monocular}
         for view, (maps, detail, pixels, _) in zip(VIEWS, views, strict=True):
             found |= _named(f"{view}_features", maps)
@@ -162,14 +172,19 @@ class Volumes(Stage):
     name = "volumes"
 
     def names(self) -> tuple[Names, Names]:
-        return self._of_views(MAPS, "detail"), (*self.evidence, *self.state, *self.repeats)
+        inputs = *self._of_views(MAPS, "detail"), *GUIDE[:1] * self.guided
+        return inputs, (*self.evidence, *self.state, *self.repeats)
 
     def compute(self, given: Values) -> Values:
         left, right = (_features(given, view) for view in VIEWS)
         volumes = self.network.compare(
             left, right, ceil(self.shape.max_disparity * self.shape.zoom)
         )
-        (contexts, pyramids, belief, fine), state = self.network.begin(left, volumes)
+        guide, (height, width) = None, self.shape.network_size
+        if self.guided:
+            guide = quality.sampled(given["guide_disparity"], (height // 4, width // 4))
+            guide = guide * (self.shape.zoom / 4)
+        (contexts, pyramids, belief, fine), state = self.network.begin(left, volumes, guide)
         found = (
             _named("context", contexts)
             | _named("pyramid", pyramids)
@@ -202,6 +217,7 @@ class Upsample(Stage):
 
     def names(self) -> tuple[Names, Names]:
         inputs = self._of_views(("cells", "hidden4", "left_detail", *self.repeats), "pixels")
+        inputs += GUIDE[1:] * self.guided
         return inputs, ("disparity", "confidence", *("error",) * self.fine)
 
     def compute(self, given: Values) -> Values:
@@ -213,7 +229,21 @@ class Upsample(Stage):
         }
         if estimate.log_error is not None:
             found["error"] = estimate.log_error.exp() / self.shape.zoom
-        return {name: quality.restored(x, self.shape.size) for name, x in found.items()}
+        found = {name: quality.sampled(x, self.shape.size) for name, x in found.items()}
+        if self.guided:  # being guided makes a pass surer, even of a guess
+            found["confidence"] = torch.minimum(found["confidence"], given["guide_confidence"])
+            found["error"] = torch.maximum(found["error"], given["guide_error"])
+        return found
+
+
+class Guide(Upsample):
+    """Ends a pass at the images' own size. Enlarged, a plain or blurred surface matches worse."""
+
+    def names(self) -> tuple[Names, Names]:
+        return super().names()[0], GUIDE
+
+    def compute(self, given: Values) -> Values:
+        return {f"guide_{name}": x for name, x in super().compute(given).items()}
 
 
 class Planes(Stage):
@@ -258,5 +288,11 @@ def exposed(values: Values) -> Values:
 
 
 def stages_of(network: LinStereo, shape: Shape, half: torch.dtype | None) -> list[Stage]:
+    """In the order in which they run."""
     kinds = Exposure, Backbone, Volumes, Refine, Upsample, Planes, Mask
-    return [kind(network, shape, half) for kind in kinds]
+    exposure, *others = (kind(network, shape, half) for kind in kinds)
+    first_pass = (Backbone, Volumes, Refine, Guide) if exposure.guided else ()
+    guiding = [kind(network, replace(shape, scale=1.0), half) for kind in first_pass]
+    for stage in guiding:
+        stage.prefix = "guide_"
+    return [exposure, *guiding, *others]

@@ -62,10 +62,10 @@ def run(args: Namespace) -> None:
     weights = checkpoint.identity(network)
     for stage, inputs, outputs in with_examples(stages if compact else stages[:2], device):
         job = Job(stage, inputs, outputs, weights, rebuild=True)
-        write(f"{stage.name}.onnx", job.onnx())
+        write(f"{stage.label}.onnx", job.onnx())
         if tensorrt:
-            print(f"Building the engine for {stage.name}", flush=True)
-            write(f"{stage.name}.engine", tensorrt.engine(job))
+            print(f"Building the engine for {stage.label}", flush=True)
+            write(f"{stage.label}.engine", tensorrt.engine(job))
         if compact and stage is stages[0]:
             geometry = args.focal_baseline and Geometry(args.focal_baseline)
             whole = Whole(network, shape, args.size[::-1], settings, geometry)

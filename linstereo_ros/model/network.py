@@ -16,7 +16,7 @@ from linstereo_ros.model.prior import DepthPrior
 from linstereo_ros.model.ranges import Ranges
 from linstereo_ros.model.refinement import Evidence, Refinement, State
 from linstereo_ros.model.repetition import confidence, repeating
-from linstereo_ros.model.start import LearnedStart, best_disparity
+from linstereo_ros.model.start import LearnedStart, best_disparity, favouring
 from linstereo_ros.model.upsampler import Estimate, Upsampler
 from linstereo_ros.model.verifier import Verifier
 
@@ -111,13 +111,20 @@ class LinStereo(nn.Module):
         pooled = maps[0] + enlarge(maps[1]) + enlarge(maps[2], 4)
         return [F.avg_pool2d(pooled, stride // 4) for stride in STRIDES]
 
-    def begin(self, left: Features, volumes: list[Tensor]) -> tuple[Evidence, State]:
-        """Without a learned start the disparity is zero, until the depth prior replaces it."""
+    def begin(
+        self, left: Features, volumes: list[Tensor], guide: Tensor | None = None
+    ) -> tuple[Evidence, State]:
+        """A learned start leans towards a `guide`, in stride-4 cells.
+
+        Without a learned start the disparity is zero, until the depth prior replaces it.
+        """
         if self.start is None:
             best, belief = best_disparity(8 * volumes[0])
             disparity = torch.zeros_like(best)
         else:
-            disparity, belief = best_disparity(self.start(volumes, left.maps))
+            logits = self.start(volumes, left.maps)
+            logits = logits if guide is None else favouring(logits, guide)
+            disparity, belief = best_disparity(logits)
         informed, stateful = self.levels
         evidence = Evidence(
             [self.context[level](left.maps[level]) for level in range(informed)],

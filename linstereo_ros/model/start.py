@@ -6,6 +6,8 @@ from torch import Tensor, nn
 
 from linstereo_ros.model.layers import channels_last, computing_in, conv, enlarge, relu, with_relu
 
+GUIDE_LOGITS, GUIDE_BINS = 2.0, 1.5  # the height and the standard deviation of a guide's bell
+
 
 class VolumeConv(nn.Conv3d):
     """On a CPU, torch unfolds a lone volume 27-fold in memory unless its first axes are long."""
@@ -77,6 +79,14 @@ def coarsest(layers: nn.Module, x16: Tensor) -> Tensor:
     # On a volume two bins deep, oneDNN's bf16 weight gradients are garbage.
     with computing_in(None, x16.device):
         return layers(x16.float()).to(x16.dtype)
+
+
+def favouring(logits: Tensor, guide: Tensor) -> Tensor:
+    """Raises the bins around another pass's disparity. Clear evidence elsewhere still wins."""
+    bins = torch.arange(int(logits.shape[1]), device=logits.device).float()[:, None, None]
+    return logits + (GUIDE_LOGITS * (-0.5 * ((bins - guide) / GUIDE_BINS).square()).exp()).to(
+        logits.dtype
+    )
 
 
 def best_disparity(logits: Tensor) -> tuple[Tensor, Tensor]:

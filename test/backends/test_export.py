@@ -67,8 +67,8 @@ def test_its_guesses_are_the_matchers_too(exported, results):
 
 
 def test_every_stage_builds_with_tensorrt_and_keeps_its_sums_in_fp32(exported):
-    folder = exported[0]
-    assert len([path for path in folder.glob("*.engine") if path.stat().st_size > 10**3]) == 7
+    folder, count = exported[0], 11 if exported[1]["quality"] == "best" else 7
+    assert len([path for path in folder.glob("*.engine") if path.stat().st_size > 10**3]) == count
     graph = onnx.shape_inference.infer_shapes(onnx.load(folder / "refine.onnx")).graph
     types = {v.name: v.type.tensor_type.elem_type for v in [*graph.value_info, *graph.output]}
 

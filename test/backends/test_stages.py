@@ -54,7 +54,7 @@ def test_no_stage_copies_from_the_host_or_waits_for_it(model, scale):
     for stage, inputs, _ in with_examples(stages, META):  # its run puts the constants there
         with HostTensors() as seen:
             stage(*inputs)
-        assert seen.operations == [], stage.name
+        assert seen.operations == [], stage.label
 
 
 @pytest.mark.parametrize("size", [(96, 160), (75, 133)])

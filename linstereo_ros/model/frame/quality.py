@@ -38,8 +38,8 @@ def _nearest(source: int, target: int) -> np.ndarray:
     return ((np.arange(target) + 0.5) * source / target).astype(np.int64)
 
 
-def restored(result: Tensor, size: Size) -> Tensor:
-    """[B, 1, H, W] at the images' size. Interpolating would put points between two surfaces."""
+def sampled(result: Tensor, size: Size) -> Tensor:
+    """[B, 1, H, W] at another size. Interpolating would put points between two surfaces."""
     for axis, length in enumerate(size, 2):
         if (source := int(result.shape[axis])) != length:
             result = result.index_select(axis, constant(result.device, _nearest, source, length))
