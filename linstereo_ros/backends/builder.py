@@ -12,7 +12,8 @@ from linstereo_ros.backends.opencv_stages import opencv_graph
 from linstereo_ros.backends.parity import Parity
 from linstereo_ros.backends.program import Program
 from linstereo_ros.backends.runtime import Job, Runtime
-from linstereo_ros.backends.stages import Shape, stages_of
+from linstereo_ros.backends.stage import Shape
+from linstereo_ros.backends.stages import stages_of
 from linstereo_ros.faults import first_line
 from linstereo_ros.model import checkpoint
 from linstereo_ros.model.network import LinStereo

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from linstereo_ros.backends.opencv_stages import opencv_graph
 from linstereo_ros.backends.runtime import Job, Runtime
-from linstereo_ros.backends.stages import Graph
+from linstereo_ros.backends.stage import Graph
 
 
 @cache

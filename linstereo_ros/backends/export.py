@@ -9,7 +9,8 @@ import torch
 from torch import Tensor
 
 from linstereo_ros.backends.memory import release_memory
-from linstereo_ros.backends.stages import Stage, exposed
+from linstereo_ros.backends.stage import Stage
+from linstereo_ros.backends.stages import exposed
 from linstereo_ros.model.frame.options import Options
 
 OPSET = 17  # the newest that TensorRT 8.6 reads

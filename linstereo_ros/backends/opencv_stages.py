@@ -12,7 +12,8 @@ import torch
 from torch import Tensor
 
 from linstereo_ros.backends.opencv_contrast import stretched
-from linstereo_ros.backends.stages import FIXED_POINT, Graph, Stage
+from linstereo_ros.backends.stage import Graph, Stage
+from linstereo_ros.backends.stages import FIXED_POINT
 from linstereo_ros.common.colour import grey
 from linstereo_ros.model.frame import plane_fit
 from linstereo_ros.model.frame.mask import LEAST_DISPARITY, MOST_STEP

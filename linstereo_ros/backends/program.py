@@ -13,7 +13,7 @@ from torch import Tensor
 
 from linstereo_ros.backends.frame_input import FrameInput
 from linstereo_ros.backends.sequence import run_stages
-from linstereo_ros.backends.stages import Graph, Stage
+from linstereo_ros.backends.stage import Graph, Stage
 from linstereo_ros.camera.remap import View
 from linstereo_ros.model.frame.options import Geometry, Options, packed
 from linstereo_ros.model.frame.plane_fit import CELL

@@ -13,7 +13,7 @@ from linstereo_ros.backends.choice import choose_runtime, fallback_for
 from linstereo_ros.backends.memory import prompt_release, release_memory
 from linstereo_ros.backends.program import Prediction, Request
 from linstereo_ros.backends.runtime import Runtime
-from linstereo_ros.backends.stages import Shape
+from linstereo_ros.backends.stage import Shape
 from linstereo_ros.camera.remap import View
 from linstereo_ros.faults import Fault, first_line, warning
 from linstereo_ros.model import checkpoint

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from linstereo_ros.backends.cache import cached
 from linstereo_ros.backends.export import to_onnx
-from linstereo_ros.backends.stages import Graph, Stage
+from linstereo_ros.backends.stage import Graph, Stage
 
 
 @dataclass(frozen=True)

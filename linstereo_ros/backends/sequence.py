@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping
 
 import torch
 
-from linstereo_ros.backends.stages import Graph, Stage, Values, exposed
+from linstereo_ros.backends.stage import Graph, Stage, Values
+from linstereo_ros.backends.stages import exposed
 
 GUIDE_ITERATIONS = 2
 

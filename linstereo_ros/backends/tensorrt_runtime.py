@@ -12,7 +12,7 @@ from torch import Tensor
 
 from linstereo_ros.backends.cache import cached
 from linstereo_ros.backends.runtime import Job, Runtime
-from linstereo_ros.backends.stages import Graph, Stage
+from linstereo_ros.backends.stage import Graph, Stage
 from linstereo_ros.faults import Fault, first_line
 
 WORKSPACE = 2**30  # bytes. The default is all memory, which a Jetson shares with its host.

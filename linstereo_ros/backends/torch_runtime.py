@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from linstereo_ros.backends.runtime import Job, Runtime
-from linstereo_ros.backends.stages import Graph, Stage
+from linstereo_ros.backends.stage import Graph, Stage
 
 
 class TorchRuntime(Runtime):

@@ -4,7 +4,8 @@ import numpy as np
 import torch
 
 from linstereo_ros.backends.sequence import run_stages
-from linstereo_ros.backends.stages import VIEWS, Names, Shape, Stage, Values, stages_of
+from linstereo_ros.backends.stage import VIEWS, Names, Shape, Stage, Values
+from linstereo_ros.backends.stages import stages_of
 from linstereo_ros.model.frame.error_bound import error_from_confidence
 from linstereo_ros.model.frame.mask import LEAST_DISPARITY
 from linstereo_ros.model.frame.options import Geometry, packed

@@ -33,7 +33,8 @@ def run(args: Namespace) -> None:
     from linstereo_ros.backends.devices import choose_device
     from linstereo_ros.backends.export import to_onnx, with_examples
     from linstereo_ros.backends.runtime import Job
-    from linstereo_ros.backends.stages import Shape, stages_of
+    from linstereo_ros.backends.stage import Shape
+    from linstereo_ros.backends.stages import stages_of
     from linstereo_ros.backends.tensorrt_runtime import TensorRt
     from linstereo_ros.backends.whole import Whole
     from linstereo_ros.model import checkpoint

@@ -84,9 +84,8 @@ def coarsest(layers: nn.Module, x16: Tensor) -> Tensor:
 def favouring(logits: Tensor, guide: Tensor) -> Tensor:
     """Raises the bins around another pass's disparity. Clear evidence elsewhere still wins."""
     bins = torch.arange(int(logits.shape[1]), device=logits.device).float()[:, None, None]
-    return logits + (GUIDE_LOGITS * (-0.5 * ((bins - guide) / GUIDE_BINS).square()).exp()).to(
-        logits.dtype
-    )
+    bell = (-0.5 * ((bins - guide) / GUIDE_BINS).square()).exp()
+    return logits + (GUIDE_LOGITS * bell).to(logits.dtype)
 
 
 def best_disparity(logits: Tensor) -> tuple[Tensor, Tensor]:

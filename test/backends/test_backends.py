@@ -181,3 +181,13 @@ def test_each_generation_agrees_on_each_back_end(model, backend, half, real):
     found = matcher(*real[0])
     assert (np.abs(found.disparity - expected.disparity) < 0.5)[expected.valid].mean() > 0.95
     assert np.median(np.abs(found.error / expected.error - 1)) < 0.1
+
+
+@pytest.mark.parametrize(("backend", "device"), [("openvino", "cpu"), *ON_GPU])
+def test_best_agrees_with_torch(backend, device, real):
+    options = {"quality": "best", **SMALL}
+    expected = StereoMatcher(backend="torch", device="cpu", **options)(*real[0])
+    matcher = StereoMatcher(backend=backend, device=device, **options)
+    found = matcher(*real[0])
+    assert (np.abs(found.disparity - expected.disparity) < 0.5)[expected.valid].mean() > 0.99
+    assert (found.valid == expected.valid).mean() > 0.97 and matcher.backend == backend

@@ -14,7 +14,8 @@ from linstereo_ros.backends.builder import Builder
 from linstereo_ros.backends.export import with_examples
 from linstereo_ros.backends.opencv_stages import opencv_graph
 from linstereo_ros.backends.program import Program, Request
-from linstereo_ros.backends.stages import Shape, stages_of
+from linstereo_ros.backends.stage import Shape
+from linstereo_ros.backends.stages import stages_of
 from linstereo_ros.datasets.motorcycle import motorcycle
 from linstereo_ros.model import checkpoint
 from linstereo_ros.model.architecture import Architecture

@@ -9,7 +9,8 @@ import torch
 from wall import pair
 
 from linstereo_ros.backends.export import to_onnx
-from linstereo_ros.backends.stages import Backbone, Shape
+from linstereo_ros.backends.stage import Shape
+from linstereo_ros.backends.stages import Backbone
 from linstereo_ros.backends.tensorrt_runtime import build_engine
 from linstereo_ros.datasets.motorcycle import motorcycle
 from linstereo_ros.faults import Fault
