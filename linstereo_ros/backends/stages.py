@@ -21,7 +21,7 @@ from linstereo_ros.model.refinement import Evidence, State
 from linstereo_ros.model.repetition import confidence
 
 FIXED_POINT = 16
-GUIDE = "guide_disparity", "guide_confidence", "guide_error"
+GUIDE = "guide_disparity", "guide_confidence"
 
 
 def _listed(given: Values, name: str) -> list[Tensor]:
@@ -148,7 +148,6 @@ class Upsample(Stage):
         found = {name: quality.sampled(x, self.shape.size) for name, x in found.items()}
         if self.guided:  # being guided makes a pass surer, even of a guess
             found["confidence"] = torch.minimum(found["confidence"], given["guide_confidence"])
-            found["error"] = torch.maximum(found["error"], given["guide_error"])
         return found
 
 

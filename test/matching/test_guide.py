@@ -41,6 +41,6 @@ def test_best_is_never_surer_than_its_guide(best):
     views = [view[100:260, 200:456] for view in motorcycle()[:2]]
     found = best(*views)
     guide = best(*views, replace(best.settings, quality="balanced"))
-    assert np.all(found.confidence <= guide.confidence) and np.all(found.error >= guide.error)
+    assert np.all(found.confidence <= guide.confidence)
     assert (found.confidence < guide.confidence).mean() > 0.1 and found.valid.mean() > 0.4
     assert found.stage_ms.keys() == guide.stage_ms.keys()
