@@ -26,7 +26,7 @@ setup(
     ],
     install_requires=[
         "torch>=2.2.0a0",  # so that NVIDIA's builds, such as 2.2.0a0+81ea7a4, stay
-        "av>=12,<19",  # 19 lacks the metadata_errors that a video is opened with
+        "av>=12",
         "numpy>=1.21",
         f"numpy<2; {JETPACK_6}",  # its torch is built for NumPy 1
         "opencv-python-headless>=4.5.4",

@@ -33,10 +33,11 @@ def require_open3d():
 def write_video(path, frames, rate=10, codec="libx264", times=None, muxer=None, **options):
     with av.open(str(path), "w", options=muxer or {}) as container:
         stream = container.add_stream(codec, rate, options or {"crf": "16"})
-        stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        encoder = stream.codec_context
+        encoder.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
         for n, image in enumerate(frames):
             if not n:
-                stream.height, stream.width = image.shape[:2]
+                encoder.height, encoder.width = image.shape[:2]
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(image), "rgb24")
             frame.pts = times[n] if times else n
             container.mux(stream.encode(frame))

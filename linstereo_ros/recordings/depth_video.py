@@ -78,9 +78,10 @@ class DepthVideo(ExitStack):
         self._stream: Any = self._container.add_stream(
             "libx264", rate, {"preset": "veryfast", "crf": "20"}
         )
-        self._stream.width, self._stream.height = 2 * width, height + len(self._legend)
-        self._stream.pix_fmt = "yuv420p"
-        self._stream.codec_context.colorspace = 6  # BT.601, which PyAV converts to
+        encoder = self._stream.codec_context
+        encoder.width, encoder.height = 2 * width, height + len(self._legend)
+        encoder.pix_fmt = "yuv420p"
+        encoder.colorspace = 6  # BT.601, which PyAV converts to
         self.callback(lambda: self._container.mux(self._stream.encode(None)))
 
     def add(self, image: np.ndarray, values: np.ndarray, caption: str) -> None:

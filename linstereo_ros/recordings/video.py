@@ -12,6 +12,10 @@ from linstereo_ros.faults import Fault, first_line
 from linstereo_ros.settings import check_size
 
 SEEK_MARGIN = 2.0  # seconds: some containers land late
+# Before version 19, PyAV refuses a file whose tags are not UTF-8, unless it is given this.
+ANY_TAGS: dict[str, Any] = (
+    {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
+)
 
 
 def to_rgb(frame: Any) -> np.ndarray:
@@ -30,7 +34,7 @@ class Video:
     def __init__(self, path: Path) -> None:
         self.path, self.damage = path, ""
         with self._open() as (container, stream):
-            check_size(stream.width, stream.height, f"video {path}")
+            check_size(stream.codec_context.width, stream.codec_context.height, f"video {path}")
             # Frames that a camera drops lower the average, and a field rate doubles the guess.
             average, guessed = (float(r or 0) for r in (stream.average_rate, stream.guessed_rate))
             self.rate = (guessed if 0 < guessed < 1.9 * average else average or guessed) or 25.0
@@ -48,7 +52,7 @@ class Video:
             container = av.open(
                 str(self.path.absolute()),
                 container_options={"protocol_whitelist": "file"},
-                metadata_errors="replace",
+                **ANY_TAGS,
             )
         except av.FFmpegError as error:
             seen = f"Cannot open {self.path} as a video ({_reason(error)})"

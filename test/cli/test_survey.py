@@ -36,7 +36,7 @@ def survey(tmp_path, capsys, monkeypatch):
 def played(folder):
     with av.open(str(folder / "depth.mp4")) as container:
         stream = container.streams.video[0]
-        assert (stream.codec_context.name, stream.format.name) == ("h264", "yuv420p")
+        assert (stream.codec_context.name, stream.codec_context.pix_fmt) == ("h264", "yuv420p")
         return [frame.to_ndarray(format="rgb24") for frame in container.decode(stream)]
 
 

@@ -99,7 +99,7 @@ def test_longer_sound_and_uneven_frames_are_no_damage(tmp_path, suffix):
     times = [0, 1, 2, 5, 6, 7, 12, 13]
     with av.open(str(tmp_path / f"a.{suffix}"), "w") as container:
         video, sound = container.add_stream("libx264", 10), container.add_stream("aac", 8000)
-        video.width, video.height = 128, 64
+        video.codec_context.width, video.codec_context.height = 128, 64
         for time, image in zip(times, numbered(times), strict=True):
             frame = av.VideoFrame.from_ndarray(image, "rgb24")
             frame.pts = time
@@ -127,6 +127,15 @@ def test_a_camera_mounted_upside_down_is_turned_as_a_player_would(tmp_path):
     upright, turned = (struct.pack(">9i", n, 0, 0, 0, n, 0, 0, 0, 1 << 30) for n in (65536, -65536))
     video.write_bytes(turned.join(video.read_bytes().rsplit(upright, 1)))
     assert read(video)[0] == [5]
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.avi"])
+def test_a_tag_that_is_not_utf_8_does_no_harm(tmp_path, name):
+    video = write_video(tmp_path / name, numbered(range(3)), codec="mpeg4", b="400k")
+    content = video.read_bytes()
+    assert b"Lavf" in content  # the muxer's name
+    video.write_bytes(content.replace(b"Lavf", "Côte".encode("latin-1")))
+    assert read(video)[0] == [0, 1, 2]
 
 
 def test_a_dropped_frame_shifts_no_pair(tmp_path):
