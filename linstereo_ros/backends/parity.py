@@ -27,33 +27,49 @@ def textured_pair(height: int, width: int, disparity: int = 8) -> tuple[np.ndarr
     return wall[:, :width].copy(), wall[:, disparity:].copy()
 
 
-def layered_pair(
-    height: int, width: int, max_disparity: int, camouflaged: bool = True
-) -> tuple[np.ndarray, ...]:
-    """Hazy boards from a wall to the end of the range; and each left pixel's layer, from 0.
+def _disparities(height: int, width: int, max_disparity: int) -> list[int]:
+    """Of the boards, from near the wall to the end of the range."""
+    nearest, boards = min(0.9 * max_disparity, 0.6 * width), min(len(TINTS), height // 32)
+    return [round(nearest * layer / boards) for layer in range(1, boards + 1)]
 
-    Camouflaged boards look like the wall, which shows between them. Others are tinted, and touch.
-    """
-    slit, tint = (3, 0) if camouflaged else (0, 80)
-    nearest, count = min(0.9 * max_disparity, 0.6 * width), min(LAYERS, height // 32 + 1)
+
+def layered_pair(height: int, width: int, max_disparity: int) -> tuple[np.ndarray, ...]:
+    """Hazy boards that look like the wall between them; and each left pixel's layer, from 0."""
+    disparities = _disparities(height, width, max_disparity)
     left, right = textured_pair(height, width, 3)
     paint, layers = left[::-1, ::-1].copy(), np.zeros((height, width), np.uint8)
-    for layer in range(1, count):
-        disparity, top = round(nearest * layer / (count - 1)), height * (layer - 1) // (count - 1)
-        rows = slice(top + slit, top + height // (count - 1) - slit)
+    for layer, disparity in enumerate(disparities, 1):
+        top = height * (layer - 1) // len(disparities)
+        rows = slice(top + 3, top + height // len(disparities) - 3)
         first, last = max(disparity + 2, width // 3), width - 9
-        board = (paint[rows, first:last] + tint * TINTS[layer - 1]).clip(1, 250)
-        left[rows, first:last], layers[rows, first:last] = board, layer
-        right[rows, first - disparity : last - disparity] = board
+        left[rows, first:last], layers[rows, first:last] = paint[rows, first:last], layer
+        right[rows, first - disparity : last - disparity] = paint[rows, first:last]
+    return left // 2 + 60, right // 2 + 60, layers
+
+
+def banded_pair(height: int, width: int, max_disparity: int) -> tuple[np.ndarray, ...]:
+    """Likewise, but the boards are tinted, and run out of the view so as to hide no wall.
+
+    Generation 2 is in doubt over camouflage and beside a wide occlusion. There the slightest
+    rounding moves its error bound far, and a sound engine would be refused.
+    """
+    disparities = _disparities(height, width, max_disparity)
+    left, right = textured_pair(height, width, 3)
+    paint, layers = left[::-1, ::-1].copy(), np.zeros((height, width), np.uint8)
+    bands, last = np.array_split(np.arange(height), 1 + len(disparities)), width - 9
+    for layer, disparity in enumerate(disparities, 1):
+        rows = bands[layer]
+        left[rows, :last] = (paint[rows, :last] + 80 * TINTS[layer - 1]).clip(1, 250)
+        right[rows, : last - disparity] = left[rows, disparity:last]
+        layers[rows, :last] = layer
     return left // 2 + 60, right // 2 + 60, layers
 
 
 class Parity:
     def __init__(self, reference: Program) -> None:
         shape = reference.shape
-        # Generation 2 is about 0.9 sure of camouflage, where rounding moves its error bound far.
-        scene = layered_pair(*shape.size, shape.max_disparity, not reference.stages[0].fine)
-        *self._views, self._layers = scene
+        scene = banded_pair if reference.stages[0].fine else layered_pair
+        *self._views, self._layers = scene(*shape.size, shape.max_disparity)
         settings = MatcherSettings(max_disparity=shape.max_disparity, plane_fit=True)
         self._request = Request(settings, ("confidence", "error", "metres"))
         self._expected = self._trial(reference, self._request)
