@@ -8,11 +8,12 @@ from numpy.random import Generator
 
 from linstereo_ros.matching.contrast import stretched
 from linstereo_ros.training.ambiguous import add_ambiguous, any_kind
-from linstereo_ros.training.foreground import add_thin_things, intrude
-from linstereo_ros.training.glare import add_glare
+from linstereo_ros.training.foreground import add_thin_things
+from linstereo_ros.training.glare import add_glare, add_lamp
 from linstereo_ros.training.scenes.render import Scene
 from linstereo_ros.training.scenes.textures import log_uniform, smooth_noise
 from linstereo_ros.training.sensor import black_margin, capture, capture_resized
+from linstereo_ros.training.too_near import intrude, pass_close
 from linstereo_ros.training.water import submerge
 
 STRETCHED_SHARE = 0.9  # the matcher stretches the contrast, unless that is switched off
@@ -129,7 +130,11 @@ def augment(
     if kind:
         ambiguous = add_ambiguous(kind, rng, views, disparities, max_disparity, knock)
     disparity = disparities[0]
-    covered = intrude(rng, views) if rng.random() < 0.08 else [np.zeros(size, bool)] * 2
+    covered = dazzled = [np.zeros(size, bool)] * 2
+    if (chance := rng.random()) < 0.08:
+        covered = intrude(rng, views)
+    elif hard and chance < 0.28:
+        covered = pass_close(rng, views, max_disparity)
     known = (disparity > 0) & ~covered[0]
     if empty or rng.random() < 0.4:
         views, passed = submerge(rng, views, disparities)
@@ -139,7 +144,10 @@ def augment(
         noise = log_uniform(rng, 0.3, 4)
     views = expose(rng, views)
     visible = known & seen_from_right(*disparities) & _has_signal(views[0], noise)
-    dazzled = add_glare(rng, views) if rng.random() < 0.12 else covered
+    if (chance := rng.random()) < 0.12:
+        dazzled = add_glare(rng, views)
+    elif hard and chance < 0.24:
+        dazzled = add_lamp(rng, views)
     left, right = (capture_resized if hard else capture)(rng, views, noise, empty)
 
     blind = [mask | hidden for mask, hidden in zip(dazzled, covered, strict=True)]
@@ -157,5 +165,5 @@ def augment(
     if kind == "endless net":
         visible &= ~ambiguous
     # A far depth on a thing too near to match is the most dangerous mistake.
-    judged = (1 + 4 * covered[0] + 2 * ambiguous).astype(np.float32)
+    judged = (1 + 4 * covered[0] + 2 * (ambiguous | hard & dazzled[0])).astype(np.float32)
     return Sample(left, right, disparity, known, visible, judged)

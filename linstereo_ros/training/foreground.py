@@ -13,23 +13,6 @@ Draw = Callable[[Generator, np.ndarray], None]  # marks a thing's outline with 2
 Paint = Callable[[Generator, tuple[int, int], float], np.ndarray]  # at a size and a brightness
 
 
-def intrude(rng: Generator, views: list[np.ndarray]) -> list[np.ndarray]:
-    """Paints in a thing too near to match: each view sees another part. Gives its masks."""
-    size = views[0].shape[:2]
-    rows, columns = np.indices(size)
-    half, tint = rng.uniform(0.1, 0.3, 2) * size, np.exp(rng.normal(0, 0.25, 3))
-    y, power = rng.uniform(0, size[0]), rng.choice([2, 20])
-    masks = []
-    for side, view in enumerate(views):
-        x = rng.uniform(-0.3, 0.2) if side else rng.uniform(0.45, 1)
-        mask = (np.abs(rows - y) / half[0]) ** power + (
-            np.abs(columns - x * size[1]) / half[1]
-        ) ** power < 1
-        view[mask] = (np.roll(view[::-1], int(rng.integers(size[1])), 1) * tint)[mask]
-        masks.append(mask)
-    return masks
-
-
 def heading(rng: Generator) -> float:
     """Any angle, and often nearly level or upright, as people build things."""
     if rng.random() < 0.55:

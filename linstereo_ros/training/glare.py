@@ -36,3 +36,15 @@ def add_glare(rng: Generator, views: list[np.ndarray]) -> list[np.ndarray]:
         view += cv2.merge([light * share for share in tint])
         masks.append(core > 200)
     return masks
+
+
+def add_lamp(rng: Generator, views: list[np.ndarray]) -> list[np.ndarray]:
+    """A clipped spot with a sharp rim, at about one place in both views. Gives its masks."""
+    rows, columns = np.indices(views[0].shape[:2])
+    source, radius = rng.uniform(0.1, 0.9, 2) * rows.shape, log_uniform(rng, 8, 45)
+    masks = []
+    for view in views:
+        y, x = source + rng.normal(0, (0.3, 1))
+        masks.append(np.hypot(rows - y, columns - x) < radius)
+        view += 1000 * masks[-1][..., None]
+    return masks

@@ -8,7 +8,9 @@ from linstereo_ros.training.ambiguous import KINDS, add_ambiguous
 from linstereo_ros.training.augment import augment, seen_from_right
 from linstereo_ros.training.foreground import add_thin_things
 from linstereo_ros.training.generated import GeneratedScenes
+from linstereo_ros.training.glare import add_lamp
 from linstereo_ros.training.scenes.render import Scene, render
+from linstereo_ros.training.too_near import pass_close
 
 ROWS, COLUMNS = np.indices((96, 160), np.float32)
 
@@ -87,3 +89,30 @@ def test_an_endless_net_is_known_but_never_trusted(monkeypatch):
         sample = augment(np.random.default_rng(seed), scene, (96, 160), 64, hard=True)
         net = sample.judged == 3
         assert (sample.known & net).any() and not sample.visible[net].any()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_thing_that_passes_close_matches_only_past_the_range(seed):
+    views = [np.full((96, 320, 3), 100, np.float32) for _ in "lr"]
+    left, right = pass_close(np.random.default_rng(seed), views, 32)
+    fitting = [d for d in range(1, 96) if np.array_equal(views[0][:, d:], views[1][:, :-d])]
+    assert len(fitting) == 1 and fitting[0] > 32
+    assert (views[0][~left] == 100).all() and (views[1][~right] == 100).all()
+
+
+def test_a_lamps_spot_is_never_trusted(monkeypatch):
+    spots = []
+
+    def noted(rng, views):
+        spots.append(add_lamp(rng, views))
+        return spots[-1]
+
+    monkeypatch.setattr("linstereo_ros.training.augment.add_lamp", noted)
+    scene = render(np.random.default_rng(0), 192, 320, 20)
+    for seed in range(30):
+        count = len(spots)
+        sample = augment(np.random.default_rng(seed), scene, (96, 160), 64, hard=True)
+        if len(spots) > count:
+            spot = spots[-1][0]
+            assert np.median(sample.left[spot]) > 240 and not sample.visible[spot].any()
+    assert spots
