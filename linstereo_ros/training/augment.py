@@ -13,7 +13,7 @@ from linstereo_ros.training.glare import add_glare, add_lamp
 from linstereo_ros.training.scenes.render import Scene
 from linstereo_ros.training.scenes.textures import log_uniform, smooth_noise
 from linstereo_ros.training.sensor import black_margin, capture, capture_resized
-from linstereo_ros.training.too_near import intrude, pass_close
+from linstereo_ros.training.too_near import face_a_wall, intrude, pass_close
 from linstereo_ros.training.water import submerge
 
 STRETCHED_SHARE = 0.9  # the matcher stretches the contrast, unless that is switched off
@@ -134,6 +134,8 @@ def augment(
     if (chance := rng.random()) < 0.08:
         covered = intrude(rng, views)
     elif hard and chance < 0.28:
+        if chance < 0.2 and not (kind or empty):
+            face_a_wall(rng, views, disparities)
         covered = pass_close(rng, views, max_disparity)
     known = (disparity > 0) & ~covered[0]
     if empty or rng.random() < 0.4:
@@ -144,9 +146,9 @@ def augment(
         noise = log_uniform(rng, 0.3, 4)
     views = expose(rng, views)
     visible = known & seen_from_right(*disparities) & _has_signal(views[0], noise)
-    if (chance := rng.random()) < 0.12:
+    if rng.random() < 0.12:
         dazzled = add_glare(rng, views)
-    elif hard and chance < 0.24:
+    elif hard and rng.random() < (0.5 if covered[0].any() else 0.04):
         dazzled = add_lamp(rng, views)
     left, right = (capture_resized if hard else capture)(rng, views, noise, empty)
 
