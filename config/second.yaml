@@ -5,7 +5,7 @@ architecture:
   hidden_widths: [32, 48, 96]
   attention_widths: [16, 32, 64]
   radius: 1
-steps: 80000
+steps: 101600
 batch: 8
 crop: [192, 320]
 iterations: [2, 3, 2, 2, 4, 2, 1, 2, 3, 2, 6]
@@ -16,7 +16,6 @@ averaging: 0.99
 loss_weights:
   thin: 2.0
   seen_through: 3.0
-# Reached only with more steps, such as --steps 100000. The shipped model stops before it.
 late_stage:
   start: 80000
   batch: 8

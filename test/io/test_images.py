@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from misses import missed
 from wall import assert_at, compressed, image, measure, packed, pair
 
 from linstereo_ros.common.colour import grey
@@ -91,9 +90,7 @@ def test_every_encoding_gives_the_right_depth_alone_and_beside_another(name):
 
 
 @pytest.mark.parametrize("name", COLOUR | GREY)
-def test_a_view_decoded_alone_gives_the_right_depth_beside_rgb(name, request):
-    if name.startswith("nv"):
-        request.applymarker(missed("its colour lies half a pixel off", always=True))
+def test_a_view_decoded_alone_gives_the_right_depth_beside_rgb(name):
     assert_at(measure(decode((COLOUR | GREY)[name](pair()[0]), "image"), pair()[1]).metres)
 
 

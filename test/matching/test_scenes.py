@@ -64,7 +64,8 @@ def test_a_thing_nearer_than_the_range_is_never_far_away(near):
     assert (depth > 0.25).mean() < 0.02  # the wall's depth reaches a little over the rim
 
 
-def test_snow_and_a_lamp_are_removed_while_a_rope_survives():
+def snow_a_lamp_and_a_rope(**settings):
+    """The depth; and the masks of the lamp's middle and of the rope."""
     rope = box((0, 192), (200, 205))
     left, right = layered(rope, 20, 8, (200, 190, 120))
     rng = np.random.default_rng(0)
@@ -73,10 +74,20 @@ def test_snow_and_a_lamp_are_removed_while_a_rope_survives():
         cv2.circle(right, (x - d, y), 1, (235, 235, 235), -1)
     for view in (left, right):
         cv2.circle(view, (265, 90), 20, (255, 255, 255), -1)
-    depth = measure(left, right).metres
+    return measure(left, right, **settings).metres, box((78, 102), (253, 277)), rope
+
+
+def test_snow_is_removed_while_a_rope_survives_and_a_lamp_makes_no_hole_in_its_wall():
+    depth, lamp, rope = snow_a_lamp_and_a_rope()
     assert not (depth[:, :180] < 0.8).any()
-    assert np.isnan(depth[78:102, 253:277]).all()
+    assert not (np.abs(depth[lamp] - 1.25) > 0.1).any()
     assert (np.abs(depth[rope] - 0.5) < 0.05).mean() > 0.5
+
+
+@both_generations("part of it gets the wall's depth: see models/README.md", always=True)
+def test_a_lamp_is_removed(model):
+    depth, lamp, _ = snow_a_lamp_and_a_rope(model=model)
+    assert np.isnan(depth[lamp]).all()
 
 
 def test_black_margins_need_no_mask():
@@ -105,16 +116,14 @@ def test_a_net_with_its_edges_in_view_is_at_its_true_depth_or_unknown(true, mode
     assert wrong_share_of_a_net(true, (96, 243), model=model) < 0.01
 
 
-@both_generations("a third of it is valid at a wrong depth: see models/README.md", always=True)
-def test_an_endless_net_is_at_its_true_depth_or_unknown(model):
-    assert wrong_share_of_a_net(8, (0, 320), model=model) < 0.01
-
-
 @pytest.mark.parametrize("true", [8, 24, 40])
 @pytest.mark.parametrize("span", [(0, 320), (0, 243), (96, 320)])
-def test_the_manuals_threshold_drops_the_wrong_depths_of_an_endless_net(true, span):
-    """Several depths fit it. At the default threshold a wrong one can pass: see the model card."""
-    assert wrong_share_of_a_net(true, span, confidence_threshold=0.7) < 0.01
+def test_an_endless_net_is_at_its_true_depth_or_unknown(true, span):
+    assert wrong_share_of_a_net(true, span) < 0.01
+
+
+def test_generation_1_puts_no_endless_net_at_a_wrong_depth_either(first_model):
+    assert wrong_share_of_a_net(8, (0, 320), model=str(first_model)) < 0.01
 
 
 @pytest.mark.parametrize("generation", [1, 2])

@@ -63,12 +63,12 @@ def test_the_weights_of_the_first_stage_go_on_with_the_late_ones_batch(
     assert json.loads((tmp_path / "late/validation.jsonl").read_text())["crops"] == 3 * 2 + 3
 
 
-def test_the_shipped_weights_go_on_into_their_recipes_late_stage(tmp_path, monkeypatch):
+def test_the_shipped_weights_go_on_in_their_recipes_late_stage(tmp_path, monkeypatch):
     monkeypatch.setattr(loop, "RANGE_PAIRS", 1)
-    words = "--config config/second.yaml --start-from shipped --steps 100000 --stop-at 80001"
+    words = "--config config/second.yaml --start-from shipped --steps 120000 --stop-at 101601"
     assert main(["train", str(tmp_path / "run"), *words.split(), "--device", "cpu"]) == 0
     header = checkpoint.read_tensors(tmp_path / "run/model.safetensors")[1]
-    assert header["steps"] == header["run"]["step"] == 80001
+    assert header["steps"] == header["run"]["step"] == 101601
 
 
 def test_a_late_stage_is_not_slipped_under_steps_already_taken(train, capsys):

@@ -41,9 +41,9 @@ def network():
 
 def test_the_second_recipe_trains_on_enough_crops():
     assert SECOND.steps * SECOND.batch >= 600_000
-    assert (
-        SECOND.rate(SECOND.steps * 7 // 10) == SECOND.learning_rate > 50 * SECOND.rate(SECOND.steps)
-    )
+    for steps, stage, _ in SECOND.stages():
+        held = steps[round(len(steps) * (1 - stage.decay_share)) - 1]
+        assert SECOND.rate(held) == stage.learning_rate > 50 * SECOND.rate(steps[-1])
 
 
 def test_the_shipped_weights_are_the_end_of_that_recipes_run():
