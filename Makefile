@@ -1,6 +1,8 @@
 # make demo: a real pair through the real node.  make test: lint, types and tests.
-PYTHON ?= python3
-TORCH ?= torch==2.13.0
+# A sourced ROS 2 needs its own Python. Otherwise .python-version's comes first, if it is installed.
+WANTED := python$(shell cat .python-version)
+PYTHON ?= $(if $(ROS_DISTRO),python3,$(shell $(WANTED) -V >/dev/null 2>&1 && echo $(WANTED) || echo python3))
+TORCH ?= torch==2.16.0
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check
 ROS_WHEELS = '$(1)-rclpy[fastrtps]' $(1)-sensor-msgs $(1)-stereo-msgs $(1)-diagnostic-msgs
@@ -52,7 +54,7 @@ test-kilted: .venv-kilted/installed
 
 .venv/installed-paper: .venv/installed requirements-paper.txt
 	$(PIP) -e '.[paper]'
-	$(PIP) --no-deps -r requirements-paper.txt
+	$(PIP) --no-deps --ignore-requires-python -r requirements-paper.txt
 	touch $@
 
 .venv/installed-for-tests: .venv/installed-paper

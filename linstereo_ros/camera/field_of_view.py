@@ -67,7 +67,7 @@ def rectifying(
             rotation @ np.linalg.solve(lens.k, [*middle, 1])
             for lens, rotation in zip(lenses, rotations, strict=True)
         ) + np.zeros(3)
-        for f in np.geomspace(shortest, longest, 60):
+        for f in np.geomspace(shortest, longest, 60).tolist():
             if filled(view := (f, middle[0] - f * x / z, middle[1] - f * y / z)):
                 break
     f, cx, cy = map(float, view)

@@ -20,7 +20,7 @@ def _moved(before: np.ndarray, now: np.ndarray) -> bool:
         cv2.resize(grey(image).astype(np.float32), size, interpolation=cv2.INTER_AREA)
         for image in (before, now)
     )
-    old *= new.mean() / max(old.mean(), 1)  # nor is a change of exposure
+    old = old * new.mean() / max(old.mean(), 1)  # nor is a change of exposure
     return bool(np.mean(np.abs(new - old) > 3 + 0.15 * new.std()) > LEAST_MOVING)
 
 

@@ -25,12 +25,12 @@ def _blanks(colour: np.ndarray, cells: np.ndarray, sureness: np.ndarray) -> Iter
     """The largest regions with neither a match nor any detail."""
     cross = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
     detail = np.mean([cv2.morphologyEx(c, cv2.MORPH_GRADIENT, cross) for c in colour], 0)
-    blank = ((sureness < UNSURE) & (detail < PLAIN)).view(np.uint8)
-    blank = cv2.morphologyEx(blank, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
+    plain = ((sureness < UNSURE) & (detail < PLAIN)).view(np.uint8)
+    blank = cv2.morphologyEx(plain, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
     count, labels = cv2.connectedComponents(blank, connectivity=4)
     # The strip that the right camera cannot see is unsure for another reason.
     in_both_views = np.arange(cells.shape[1]) > cells
-    areas = np.bincount(labels[in_both_views & (labels > 0)], minlength=count)
+    areas = np.bincount(labels[in_both_views & (labels > 0)].astype(int), minlength=count)
     for label in np.argsort(-areas)[:MOST_BLANKS]:
         if areas[label] >= SMALLEST * labels.size:
             yield labels == label

@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import safetensors.torch
 import torch
@@ -21,9 +22,10 @@ def untrained(name: str) -> nn.ModuleDict:
         from depth_anything_3.registry import MODEL_REGISTRY
 
         config = load_config(MODEL_REGISTRY[name])
-        return nn.ModuleDict(
-            {"backbone": create_object(config.net), "head": create_object(config.head)}
-        )
+        # DA3 scripts a camera helper as it is imported, and torch 2.16 has no jit.script.
+        with patch("torch.jit.script", lambda function: function, create=True):
+            parts = {"backbone": create_object(config.net), "head": create_object(config.head)}
+        return nn.ModuleDict(parts)
     except ImportError as error:
         seen = f"The backbone {name} needs the depth-anything-3 package ({first_line(error)})"
         raise Fault("installation", seen, "In the checkout, run `make paper`") from error

@@ -22,7 +22,7 @@ VOXELS_ACROSS, FINEST = 320, 0.25  # the view, by default; pixels, at the least
 
 def voxel_size_for(frames: list[DepthFrame], asked: float | None = None) -> float:
     """By default, one or two pixels wide at the usual range."""
-    known = np.concatenate([f.metres[np.isfinite(f.metres)][::7] for f in frames] or [[]])
+    known = np.concatenate([np.empty(0), *(f.metres[np.isfinite(f.metres)][::7] for f in frames)])
     if not known.size:
         return asked or 0.01
     usual, rig = float(np.median(known)), frames[0].rig

@@ -115,7 +115,7 @@ def _motion(keyframe: _Keyframe, view: View) -> tuple[np.ndarray, int] | None:
     )  # fmt: skip
     if not solved or len(inliers) < max(FEWEST_INLIERS, 0.3 * len(points)):
         return None
-    motion, kept = _matrix(np.append(turn, shift)), inliers.ravel()
+    motion, kept = _matrix(np.append(turn, shift)), inliers.ravel().astype(int)
     for _ in range(REFINEMENTS):
         motion = _refined(motion, points[kept], pixels[kept], view)
         sizes = np.linalg.norm(view.pixels_of(moved(points, motion)) - pixels, axis=1)

@@ -79,7 +79,7 @@ class SceneBuilder:
         tumble = turn(self.angle(), self.angle(), self.angle())
         if kind < 0.3:
             facing = turn(rng.normal(0, 0.5), rng.normal(0, 0.5), self.angle())
-            shape = rng.choice(list(CUTOUTS), p=(0.3, 0.15, 0.17, 0.08, 0.13, 0.17))
+            shape = str(rng.choice(list(CUTOUTS), p=(0.3, 0.15, 0.17, 0.08, 0.13, 0.17)))
             self.add(shape, centre, (1.5 * size, size * rng.uniform(1, 2), 1), facing)
         elif kind < 0.42:
             radius = size * log_uniform(rng, 0.025, 0.2)
@@ -88,7 +88,7 @@ class SceneBuilder:
             shared = self.material(float(np.linalg.norm(centre))) if rng.random() < 0.6 else None
             rotation = tumble if rng.random() < 0.5 else turn(self.angle())
             for _ in range(rng.choice([1, 1, 2, 4])):
-                shape = rng.choice(["box", "box", "ball", "cylinder"])
+                shape = str(rng.choice(["box", "box", "ball", "cylinder"]))
                 half = size * np.exp(rng.uniform(-1.6, 0, 3))
                 self.add(shape, centre + rng.normal(0, 0.4 * size, 3), half, rotation, shared)
 
@@ -155,7 +155,7 @@ class SceneBuilder:
         rng, rotation = self.rng, turn(self.angle())
         materials = [self.material(float(np.linalg.norm(centre)), gloss=0.3) for _ in range(4)]
         for _ in range(rng.integers(5, 14)):
-            shape = rng.choice(["box", "ball", "cylinder"])
+            shape = str(rng.choice(["box", "ball", "cylinder"]))
             half = size * np.exp(rng.uniform(-2.4, -0.5, 3))
             tilt = turn(0, *rng.normal(0, rng.choice([0.02, 1]), 2))
             spot = centre + rng.normal(0, 0.5 * size, 3)
@@ -171,7 +171,7 @@ class SceneBuilder:
         length, cabin = rng.uniform(1.7, 2.6), rng.uniform(0.5, 1.0)
         self.add("box", foot - (0, 0.55, 0), (0.85, 0.3, length), rotation, paint)
         self.add("ball", foot - (0, 0.7, 0), (0.95, 0.4, length * 1.1), rotation, paint)
-        shape = rng.choice(["ball", "box"])
+        shape = str(rng.choice(["ball", "box"]))
         self.add(shape, foot - (0, 0.9, 0), (0.78, cabin, length * 0.6), rotation, glass)
         tyre, axle = self.material(distance), rotation @ turn(roll=np.pi / 2)
         for z in (-0.65 * length, 0.65 * length):

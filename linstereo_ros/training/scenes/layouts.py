@@ -138,7 +138,7 @@ def rigging(rng: Generator, camera: Camera) -> SceneBuilder:
     for _ in range(rng.integers(1, 6)):
         distance, shape = (
             log_uniform(rng, 1.6, 0.9 * far),
-            rng.choice(["net", "ring", "box", "box"]),
+            str(rng.choice(["net", "ring", "box", "box"])),
         )
         half_size = distance * rng.uniform((0.04, 0.04, 0.002), (0.2, 0.2, 0.02))
         scene.add(shape, scene.in_view(distance), half_size, turn(*rng.normal(0, 0.15, 3)))
