@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from linstereo_ros.training.scenes.textures import TEXTURE_BANK, TILE, log_uniform, texture
+from linstereo_ros.training.scenes.textures import log_uniform, turned_texture
 
 FINE = 2  # outlines are drawn this much larger, and shrunk
 Draw = Callable[[Generator, np.ndarray], None]  # marks a thing's outline with 255
@@ -75,9 +75,7 @@ def any_colour(rng: Generator, level: float) -> np.ndarray:
 def _paint(rng: Generator, size: tuple[int, int], level: float) -> np.ndarray:
     """Plain, grainy or patterned, and lit unevenly."""
     colour = any_colour(rng, level)
-    turn = cv2.getRotationMatrix2D((0, 0), rng.uniform(0, 360), log_uniform(rng, 0.4, 1.6))
-    tile = texture(int(rng.integers(TEXTURE_BANK)))[:, :TILE]
-    pattern = cv2.warpAffine(tile, turn, size[::-1], borderMode=cv2.BORDER_REFLECT)
+    pattern = turned_texture(rng, size, (0.4, 1.6))
     contrast = log_uniform(rng, 0.04, 1.2)
     shading = np.column_stack([np.diag(colour * contrast / 128), colour * (1 - contrast)])
     return cv2.transform(pattern.astype(np.float32), shading)

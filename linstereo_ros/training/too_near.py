@@ -1,16 +1,9 @@
 """Things nearer than the disparity range, with their masks in both views."""
 
-import cv2
 import numpy as np
 from numpy.random import Generator
 
-from linstereo_ros.training.scenes.textures import (
-    TEXTURE_BANK,
-    TILE,
-    log_uniform,
-    smooth_noise,
-    texture,
-)
+from linstereo_ros.training.scenes.textures import log_uniform, smooth_noise, turned_texture
 
 
 def _grain(rng: Generator, size: tuple[int, int]) -> np.ndarray:
@@ -32,18 +25,23 @@ def face_a_wall(rng: Generator, views: list[np.ndarray], disparities: list[np.nd
         view[:], known[:] = wall[:, first : first + width], disparity
 
 
+def _outline(
+    size: tuple[int, ...], centre: tuple[float, float], half: np.ndarray, power: float | np.integer
+) -> np.ndarray:
+    """An ellipse at the power 2, and nearly a rectangle at 20."""
+    rows, columns = ((np.arange(size[n]) - centre[n]) / half[n] for n in (0, 1))
+    return np.abs(rows[:, None]) ** power + np.abs(columns) ** power < 1
+
+
 def intrude(rng: Generator, views: list[np.ndarray]) -> list[np.ndarray]:
     """So near that each view sees another part of it."""
     size = views[0].shape[:2]
-    rows, columns = np.indices(size)
     half, tint = rng.uniform(0.1, 0.3, 2) * size, np.exp(rng.normal(0, 0.25, 3))
     y, power = rng.uniform(0, size[0]), rng.choice([2, 20])
     masks = []
     for side, view in enumerate(views):
         x = rng.uniform(-0.3, 0.2) if side else rng.uniform(0.45, 1)
-        mask = (np.abs(rows - y) / half[0]) ** power + (
-            np.abs(columns - x * size[1]) / half[1]
-        ) ** power < 1
+        mask = _outline(size, (y, x * size[1]), half, power)
         view[mask] = (np.roll(view[::-1], int(rng.integers(size[1])), 1) * tint)[mask]
         masks.append(mask)
     return masks
@@ -53,17 +51,12 @@ def pass_close(rng: Generator, views: list[np.ndarray], max_disparity: int) -> l
     """A textured thing just past the range, about as bright as the scene that surrounds it."""
     height, width = views[0].shape[:2]
     disparity = int(max_disparity * rng.uniform(1.1, 2.2))
-    rows, columns = np.indices((height, width + disparity))
-    y, x, down, across = rng.uniform((0.2, 0.3, 20, 20), (0.8, 0.9, 80, 80))
-    power = rng.choice([2, 20])
-    offsets = np.abs([(rows - y * height) / down, (columns - x * width) / across])
-    outline = (offsets**power).sum(0) < 1
+    centre, half = rng.uniform((0.2, 0.3), (0.8, 0.9)) * (height, width), rng.uniform(20, 80, 2)
+    outline = _outline((height, width + disparity), tuple(centre), half, rng.choice([2, 20]))
     if rng.random() < 0.5:
         pattern = _grain(rng, outline.shape)
     else:
-        turn = cv2.getRotationMatrix2D((0, 0), rng.uniform(0, 360), log_uniform(rng, 0.6, 2))
-        tile = texture(int(rng.integers(TEXTURE_BANK)))[:, :TILE] / 128
-        pattern = cv2.warpAffine(tile, turn, outline.shape[::-1], borderMode=cv2.BORDER_REFLECT)
+        pattern = turned_texture(rng, outline.shape, (0.6, 2)) / 128
     colour = views[0][outline[:, :width]].mean(0) * np.exp(rng.normal(-0.1, 0.25, 3))
     paint = colour * (1 + log_uniform(rng, 0.4, 1.2) * (pattern - 1)).clip(0)
     masks = []

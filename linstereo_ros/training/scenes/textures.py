@@ -119,6 +119,13 @@ def texture(seed: int) -> np.ndarray:
     return np.hstack([cv2.GaussianBlur(image, (0, 0), s) for s in BLURS]).clip(0, 255).astype("u1")
 
 
+def turned_texture(rng: Generator, size: tuple[int, ...], zoom: tuple[float, float]) -> np.ndarray:
+    """Any texture, at any angle, filling `size`."""
+    turn = cv2.getRotationMatrix2D((0, 0), rng.uniform(0, 360), log_uniform(rng, *zoom))
+    tile = texture(int(rng.integers(TEXTURE_BANK)))[:, :TILE]
+    return cv2.warpAffine(tile, turn, size[::-1], borderMode=cv2.BORDER_REFLECT)
+
+
 def _blob(rng: Generator, mask: np.ndarray) -> None:
     rows, columns = np.indices(mask.shape) / (TILE / 2) - 1
     edge = 0.65 + rng.uniform(0.05, 0.3) * fractal(rng, rng.uniform(0.7, 1.8))
