@@ -27,24 +27,30 @@ def textured_pair(height: int, width: int, disparity: int = 8) -> tuple[np.ndarr
     return wall[:, :width].copy(), wall[:, disparity:].copy()
 
 
-def _disparities(height: int, width: int, max_disparity: int) -> list[int]:
-    """Of the boards, from near the wall to the end of the range."""
-    nearest, boards = min(0.9 * max_disparity, 0.6 * width), min(len(TINTS), height // 32)
-    return [round(nearest * layer / boards) for layer in range(1, boards + 1)]
+class _Boards:
+    """A wall, and the paint and disparities for boards before it, out to the end of the range."""
+
+    def __init__(self, height: int, width: int, max_disparity: int) -> None:
+        nearest, count = min(0.9 * max_disparity, 0.6 * width), min(len(TINTS), height // 32)
+        self.disparities = [round(nearest * layer / count) for layer in range(1, count + 1)]
+        self.left, self.right = textured_pair(height, width, 3)
+        self.paint, self.layers = self.left[::-1, ::-1].copy(), np.zeros((height, width), np.uint8)
+
+    def hazy(self) -> tuple[np.ndarray, ...]:
+        return self.left // 2 + 60, self.right // 2 + 60, self.layers
 
 
 def layered_pair(height: int, width: int, max_disparity: int) -> tuple[np.ndarray, ...]:
     """Hazy boards that look like the wall between them; and each left pixel's layer, from 0."""
-    disparities = _disparities(height, width, max_disparity)
-    left, right = textured_pair(height, width, 3)
-    paint, layers = left[::-1, ::-1].copy(), np.zeros((height, width), np.uint8)
-    for layer, disparity in enumerate(disparities, 1):
-        top = height * (layer - 1) // len(disparities)
-        rows = slice(top + 3, top + height // len(disparities) - 3)
+    scene = _Boards(height, width, max_disparity)
+    for layer, disparity in enumerate(scene.disparities, 1):
+        top = height * (layer - 1) // len(scene.disparities)
+        rows = slice(top + 3, top + height // len(scene.disparities) - 3)
         first, last = max(disparity + 2, width // 3), width - 9
-        left[rows, first:last], layers[rows, first:last] = paint[rows, first:last], layer
-        right[rows, first - disparity : last - disparity] = paint[rows, first:last]
-    return left // 2 + 60, right // 2 + 60, layers
+        board = scene.paint[rows, first:last]
+        scene.left[rows, first:last], scene.layers[rows, first:last] = board, layer
+        scene.right[rows, first - disparity : last - disparity] = board
+    return scene.hazy()
 
 
 def banded_pair(height: int, width: int, max_disparity: int) -> tuple[np.ndarray, ...]:
@@ -53,16 +59,14 @@ def banded_pair(height: int, width: int, max_disparity: int) -> tuple[np.ndarray
     Generation 2 is in doubt over camouflage and beside a wide occlusion. There the slightest
     rounding moves its error bound far, and a sound engine would be refused.
     """
-    disparities = _disparities(height, width, max_disparity)
-    left, right = textured_pair(height, width, 3)
-    paint, layers = left[::-1, ::-1].copy(), np.zeros((height, width), np.uint8)
-    bands, last = np.array_split(np.arange(height), 1 + len(disparities)), width - 9
-    for layer, disparity in enumerate(disparities, 1):
+    scene = _Boards(height, width, max_disparity)
+    bands, last = np.array_split(np.arange(height), 1 + len(scene.disparities)), width - 9
+    for layer, disparity in enumerate(scene.disparities, 1):
         rows = bands[layer]
-        left[rows, :last] = (paint[rows, :last] + 80 * TINTS[layer - 1]).clip(1, 250)
-        right[rows, : last - disparity] = left[rows, disparity:last]
-        layers[rows, :last] = layer
-    return left // 2 + 60, right // 2 + 60, layers
+        board = (scene.paint[rows, :last] + 80 * TINTS[layer - 1]).clip(1, 250)
+        scene.left[rows, :last], scene.layers[rows, :last] = board, layer
+        scene.right[rows, : last - disparity] = board[:, disparity:]
+    return scene.hazy()
 
 
 class Parity:
