@@ -1,4 +1,5 @@
 import os
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -20,11 +21,13 @@ settings.load_profile("seeded")
 
 
 def pytest_runtest_setup(item):
-    if item.get_closest_marker("gpu"):
+    if marker := item.get_closest_marker("gpu"):
         import torch
 
         if not torch.cuda.is_available():
             pytest.skip("needs a CUDA GPU")
+        if marker.kwargs.get("tensorrt") and not any(map(find_spec, ("tensorrt", "tensorrt_rtx"))):
+            pytest.skip("needs TensorRT as well as the GPU")
 
 
 @pytest.fixture(autouse=True, scope="session")

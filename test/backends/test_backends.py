@@ -16,7 +16,7 @@ from linstereo_ros.settings import MatcherSettings
 
 SMALL = {"max_disparity": 64}
 ON_GPU = [
-    pytest.param(name, "cuda", marks=pytest.mark.gpu)
+    pytest.param(name, "cuda", marks=pytest.mark.gpu(tensorrt=name != "torch"))
     for name in ("torch", "tensorrt", "tensorrt_backbone")
 ]
 

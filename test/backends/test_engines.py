@@ -125,7 +125,7 @@ def test_fp32_switches_tf32_off():
     assert not torch.backends.cudnn.allow_tf32
 
 
-@pytest.mark.gpu
+@pytest.mark.gpu(tensorrt=True)
 def test_a_refused_tensorrt_engine_gives_way_to_cuda_graphs(monkeypatch):
     compile_with(monkeypatch, TensorRt, *FAULTS["NaN"])
     matcher = StereoMatcher(device="cuda", max_disparity=64)
