@@ -1,11 +1,13 @@
 """Each step's batch as tensors, prepared ahead by worker processes if there are any."""
 
 import os
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterator
 
 import cv2
 import numpy as np
 import torch
+from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
 from linstereo_ros.training.augment import Sample
@@ -13,6 +15,7 @@ from linstereo_ros.training.generated import LANES
 from linstereo_ros.training.losses import Batch
 
 Source = Callable[[int], tuple[list[Sample], int]]  # step -> samples, disparity range
+ECHO_STEPS = 5 * len(LANES)  # between a crop's uses: in its lane, and past the momentum's memory
 
 
 class Batches(Dataset[tuple[Batch, int]]):
@@ -25,12 +28,31 @@ class Batches(Dataset[tuple[Batch, int]]):
         arrays = [torch.from_numpy(np.stack(column)) for column in zip(*samples, strict=True)]
         return Batch(*(a if a.dim() == 4 else a[:, None] for a in arrays)), max_disparity
 
-    def loader(self, steps: range, workers: int, device: torch.device) -> DataLoader:
-        """Rendering makes some steps slow, so each worker keeps several ready."""
-        ahead, pinned = 6 if workers else None, device.type == "cuda"
-        return DataLoader(
-            self, None, sampler=steps, num_workers=workers, pin_memory=pinned, prefetch_factor=ahead
+    def on_device(
+        self, steps: range, echoes: int, workers: int, device: torch.device
+    ) -> Iterator[tuple[Batch, int]]:
+        """Each step's own samples, joined by those of `echoes` - 1 later steps."""
+        reach = ECHO_STEPS * (echoes - 1)
+        loader = DataLoader(
+            self,
+            None,
+            sampler=range(steps.start, steps.stop + reach),
+            num_workers=workers,
+            pin_memory=device.type == "cuda",
+            worker_init_fn=_give_way,
+            prefetch_factor=6 if workers else None,  # rendering makes some steps slow
         )
+        window: deque[list[Tensor]] = deque(maxlen=reach + 1)
+        for batch, max_disparity in loader:
+            window.append([x.to(device, non_blocking=True) for x in batch])
+            if len(window) > reach:
+                columns = zip(*list(window)[::ECHO_STEPS], strict=True)
+                yield Batch(*map(torch.cat, columns)), max_disparity
+
+
+def _give_way(_: int) -> None:
+    """Workers fill every core, and the process that feeds the GPU must not wait for one."""
+    os.nice(10)
 
 
 def default_workers(device: torch.device) -> int:

@@ -4,8 +4,8 @@ import copy
 import os
 import time
 from contextlib import nullcontext
-from dataclasses import asdict, dataclass, fields, replace
-from functools import lru_cache
+from dataclasses import asdict, dataclass, fields
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -16,15 +16,17 @@ from tqdm import tqdm
 from linstereo_ros.common.mappings import from_mapping
 from linstereo_ros.faults import Fault
 from linstereo_ros.model import checkpoint
+from linstereo_ros.model.layers import computing_in
 from linstereo_ros.model.network import LinStereo, build
 from linstereo_ros.model.ranges import Ranges, measure
 from linstereo_ros.training.augment import Sample
 from linstereo_ros.training.batches import Batches, Source
-from linstereo_ros.training.generated import GeneratedScenes
-from linstereo_ros.training.losses import Batch, Objective
+from linstereo_ros.training.generated import LANES, GeneratedScenes
+from linstereo_ros.training.losses import Batch, Objective, course
 from linstereo_ros.training.optimizer import Optimizer
 from linstereo_ros.training.recipe import LateStage, Recipe, Stage
 from linstereo_ros.training.recorded import RecordedPairs
+from linstereo_ros.training.replay import Launch, Replays, directly
 from linstereo_ros.training.run_folder import RunFolder, is_position
 from linstereo_ros.training.validation import validate
 
@@ -60,7 +62,10 @@ class Trainer:
         self.recipe, self.run, self.folder = recipe, run, RunFolder(run.folder)
         self.rank = int(os.environ.get("RANK", 0))
         self.processes = int(os.environ.get("WORLD_SIZE", 1))
-        for batch in (stage.recipe.batch for stage in recipe.stages()):
+        for batch, echoes in ((s.recipe.batch, s.recipe.echoes) for s in recipe.stages()):
+            if batch % (self.processes * echoes):
+                parts = f"{self.processes} processes x {echoes} echoes"
+                raise Fault("bad setting", f"A batch of {batch} does not divide into {parts}")
             if batch % (self.processes * run.accumulate):
                 parts = f"{self.processes} processes x {run.accumulate} accumulated passes"
                 raise Fault("bad setting", f"A batch of {batch} does not divide into {parts}")
@@ -79,6 +84,15 @@ class Trainer:
         self.optimizer = Optimizer(self.weights, recipe, self.step)
         if self.folder.state.exists():
             self._resume()
+        self._launch = self._launcher()
+
+    def _launcher(self) -> Launch:
+        """DA3, the depth prior and DDP all need the host during a step, so cannot be replayed."""
+        if self.device.type != "cuda":
+            return directly
+        torch.backends.cudnn.benchmark = True
+        on_device = self.recipe.architecture.backbone == "compact" and not self.network.prior
+        return Replays(self.device) if on_device and self.processes == 1 else directly
 
     def _network(self) -> LinStereo:
         """Weights from an unfinished run of this very recipe go on from their step."""
@@ -109,11 +123,11 @@ class Trainer:
         if described["data"] != self._described()["data"]:
             return f"data {described['data']}"
         stored = from_mapping(Recipe, {n: v for n, v in described.items() if n != "data"})
-        if stored.late_stage == LateStage() and position["step"] <= self.recipe.late_stage.start:
-            stored = replace(stored, late_stage=self.recipe.late_stage)
         for name in (entry.name for entry in fields(Recipe) if entry.name != "steps"):
-            if getattr(stored, name) != getattr(self.recipe, name):
-                return f"{name} {getattr(stored, name)}"
+            ours, theirs = getattr(self.recipe, name), getattr(stored, name)
+            gained = theirs == LateStage() and position["step"] <= ours.start
+            if ours != theirs and not gained:
+                return f"{name} {theirs}"
         return ""
 
     def _resume(self) -> None:
@@ -135,9 +149,10 @@ class Trainer:
 
     def _ranges(self) -> Ranges:
         """Of the averaged weights, on the pairs of the last steps."""
-        stage = [stage for stage in self.recipe.stages() if stage.steps.start < self.step][-1]
-        batches = Batches(self._source(stage))
-        last = range(self.step)[-max(RANGE_PAIRS * self.processes // stage.recipe.batch, 1) :]
+        stage = self.recipe.stage_at(self.step - 1)
+        share = min(self._share(stage), max(RANGE_PAIRS // len(LANES), 1))  # to reach every lane
+        batches = Batches(self._source(stage, share))
+        last = range(self.step)[-(RANGE_PAIRS // share) :]
         return measure(
             self._averaged(),
             (
@@ -165,38 +180,49 @@ class Trainer:
     def _done(self, stage: Stage) -> range:
         return range(stage.steps.start, min(self.step, stage.steps.stop))
 
-    def _source(self, stage: Stage) -> Source:
-        share = stage.recipe.batch // self.processes
+    def _share(self, stage: Stage) -> int:
+        """The new samples that this process makes for a step."""
+        return stage.recipe.batch // (self.processes * stage.recipe.echoes)
+
+    def _source(self, stage: Stage, share: int) -> Source:
         if self.run.data:
             return RecordedPairs(self.run.data, stage.recipe, self.rank, share)
         places = range(self.rank * share, (self.rank + 1) * share)
         return GeneratedScenes(self.recipe.seed, places, stage.recipe.crop, stage.hard)
 
-    def _learn(self, objective: Any, batch: Batch, max_disparity: int) -> Tensor:
-        """One optimiser step; returns the loss and the bad share."""
-        on_device = (x.to(self.device, non_blocking=True) for x in batch)
-        passes = list(zip(*(x.chunk(self.run.accumulate) for x in on_device), strict=True))
-        figures = []
+    def _gradients(self, objective: Any, max_disparity: int, *batch: Tensor) -> Tensor:
+        """Adds them to the parameters'; returns the loss and the bad share."""
+        passes = list(zip(*(x.chunk(self.run.accumulate) for x in batch), strict=True))
+        figures, half = [], torch.bfloat16 if self.run.mixed_precision else None
         for part in passes:
             waiting = isinstance(objective, nn.parallel.DistributedDataParallel)
             with objective.no_sync() if waiting and part is not passes[-1] else nullcontext():
-                with torch.autocast(self.device.type, torch.bfloat16, self.run.mixed_precision):
+                with computing_in(half, self.device):
                     loss, bad = objective(Batch(*part), self.step, max_disparity)
                 (loss / len(passes)).backward()
             figures.append(torch.stack([loss.detach(), bad]))
-        if not self.optimizer.step(self.step):
+        return torch.stack(figures).mean(0).nan_to_num()
+
+    def _learn(self, objective: nn.Module, batch: Batch, max_disparity: int) -> Tensor:
+        """One optimiser step; returns the loss and the bad share."""
+        key = course(self.recipe, self.step), max_disparity
+        figures = self._launch(key, partial(self._gradients, objective, max_disparity), *batch)
+        figures = figures.cpu()  # now, so that the next batch is fetched during the update
+        if not self.optimizer.step(self.step, self._launch):
             tqdm.write(f"Step {self.step} was skipped: its gradients were not finite.")
         self.step += 1
-        return torch.stack(figures).mean(0).nan_to_num().cpu()
+        return figures
 
     def _loop(self, objective: nn.Module, stage: Stage, steps: range) -> None:
-        batches = Batches(self._source(stage))
+        batches = Batches(self._source(stage, self._share(stage))).on_device(
+            steps, stage.recipe.echoes, self.run.workers, self.device
+        )
         saved, figures = time.monotonic(), torch.zeros(2)
         options: dict[str, Any] = {"initial": self.step, "total": self.recipe.steps}
         with tqdm(
             unit="step", disable=self.rank > 0, mininterval=1, smoothing=0.02, **options
         ) as bar:
-            for count, item in enumerate(batches.loader(steps, self.run.workers, self.device), 1):
+            for count, item in enumerate(batches, 1):
                 figures.lerp_(self._learn(objective, *item), 1 / min(count, 200))
                 bar.set_postfix_str(f"loss {figures[0]:.3f}, bad {figures[1]:.1%}", refresh=False)
                 bar.update()

@@ -119,6 +119,12 @@ def misjudging(estimate: Estimate, batch: Batch, weights: LossWeights) -> Tensor
     return loss + weights.error * masked_mean(pinball, batch.known * (0.2 + valid))
 
 
+def course(recipe: Recipe, step: int) -> tuple[int, bool]:
+    """All that a step's number decides: its iterations, and whether it penalises dead channels."""
+    watched = recipe.optimizer == "muon" and step % PENALTY_EVERY == 0
+    return recipe.iterations[step % len(recipe.iterations)], watched
+
+
 class Objective(nn.Module):
     """Runs the network and scores it. A module, so that DDP can wrap the whole step."""
 
@@ -131,8 +137,7 @@ class Objective(nn.Module):
         recipe, weights = self.recipe, self.recipe.loss_weights
         in_range = batch.disparity < max_disparity - 3
         batch = batch._replace(known=batch.known & in_range, visible=batch.visible & in_range)
-        iterations = recipe.iterations[step % len(recipe.iterations)]
-        watched = recipe.optimizer == "muon" and step % PENALTY_EVERY == 0
+        iterations, watched = course(recipe, step)
         with ExitStack() as hooks:
             penalties = hooks.enter_context(saturation.watching(self.network)) if watched else []
             found = self.network.run(batch.left, batch.right, iterations, max_disparity)

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from linstereo_ros.training.recipe import Recipe
+from linstereo_ros.training.replay import Launch, directly
 
 RESTART_STEPS = 50  # the warm-up of a run that goes on from its weights alone
 
@@ -38,28 +39,36 @@ class Optimizer:
         return {name: self.state[f"average.{name}"] for name in self.parameters}
 
     @torch.no_grad()
-    def step(self, step: int) -> bool:
+    def step(self, step: int, launch: Launch = directly) -> bool:
         """Applies and clears the gradients. False if they were not finite, and so were skipped."""
-        finite = bool(torch.nn.utils.clip_grad_norm_(self.parameters.values(), 1.0).isfinite())
         rate, averaging = self.recipe.rate(step), min(self.recipe.averaging, step / (step + 9))
         count = step + 1 - self.first_step
         if self.first_step:
             rate *= min(count / RESTART_STEPS, 1)
-        for shape, group in self._groups.items() if finite else ():
+        length = torch.nn.utils.clip_grad_norm_(self.parameters.values(), 1.0)
+        if finite := bool(length.isfinite()):
+            numbers = [rate, 1 - averaging, 1 - 0.9**count, 1 - 0.999**count]
+            launch("update", self._update, length.new_tensor(numbers))
+        # In place, since CUDA graphs point at them.
+        torch._foreach_zero_([p.grad for p in self.parameters.values() if p.grad is not None])
+        return finite
+
+    def _update(self, numbers: Tensor) -> None:
+        rate, newest_share, *corrections = numbers
+        kept = 1 - rate * self.recipe.weight_decay
+        for shape, group in self._groups.items():
             if names := [name for name in group if self.parameters[name].grad is not None]:
                 weights = [self.parameters[name] for name in names]
                 if len(shape) > 1:
-                    torch._foreach_mul_(weights, 1 - rate * self.recipe.weight_decay)
-                torch._foreach_sub_(weights, self._directions(names, count).unbind(), alpha=rate)
-                torch._foreach_lerp_(self._of("average", names), weights, 1 - averaging)
-        for parameter in self.parameters.values():
-            parameter.grad = None
-        return finite
+                    torch._foreach_mul_(weights, kept)
+                torch._foreach_sub_(weights, (rate * self._directions(names, corrections)).unbind())
+                for average, weight in zip(self._of("average", names), weights, strict=True):
+                    average.lerp_(weight, newest_share)
 
     def _of(self, kind: str, names: list[str]) -> list[Tensor]:
         return [self.state[f"{kind}.{name}"] for name in names]
 
-    def _directions(self, names: list[str], count: int) -> Tensor:
+    def _directions(self, names: list[str], corrections: list[Tensor]) -> Tensor:
         gradients = torch.stack([g for n in names if (g := self.parameters[n].grad) is not None])
 
         def moved(kind: str, towards: Tensor, share: float) -> Tensor:
@@ -70,6 +79,6 @@ class Optimizer:
             matrices = gradients.lerp(moved("momentum", gradients, 0.05), 0.95).flatten(2)
             size = 0.2 * max(matrices.shape[1:]) ** 0.5
             return size * orthogonalised(matrices).reshape(gradients.shape)
-        momentum = moved("momentum", gradients, 0.1) / (1 - 0.9**count)
-        variance = moved("variance", gradients.square(), 0.001) / (1 - 0.999**count)
+        momentum = moved("momentum", gradients, 0.1) / corrections[0]
+        variance = moved("variance", gradients.square(), 0.001) / corrections[1]
         return momentum / (variance.sqrt() + 1e-8)

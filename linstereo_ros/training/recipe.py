@@ -43,6 +43,7 @@ class LateStage:
     crop: tuple[int, ...] = (256, 384)
     learning_rate: float = 0.0006
     decay_share: float = 0.75  # of this stage's steps
+    echoes: int = 1
 
 
 @dataclass(frozen=True)
@@ -67,36 +68,45 @@ class Recipe:
     decay_share: float = 0.6  # of the steps, over which the rate falls from its plateau
     loss_weights: LossWeights = field(default_factory=LossWeights)
     late_stage: LateStage = field(default_factory=LateStage)
+    last_stage: LateStage = field(default_factory=LateStage)
+    echoes: int = 1  # steps that each crop serves in, so that a GPU does not wait for more
 
     def __post_init__(self) -> None:
         if len(self.crop) != 2 or any(n < 2 * ALIGNMENT or n % ALIGNMENT for n in self.crop):
             seen = f"crop must be a height and a width, multiples of 32 from 64, not {self.crop}"
             raise Fault("bad setting", seen)
-        for name in ("steps", "batch", "max_disparity", "learning_rate", "decay_share"):
+        for name in ("steps", "batch", "max_disparity", "learning_rate", "decay_share", "echoes"):
             if not getattr(self, name) > 0:
                 raise Fault("bad setting", f"{name} must be positive, not {getattr(self, name)}")
         if min(self.iterations, default=0) < 1 or self.seed < 0 or not 0 <= self.averaging < 1:
             seen = "iterations must be positive, seed not negative, and averaging from 0 to under 1"
             raise Fault("bad setting", seen)
-        if self.late_stage.start < 0:
-            raise Fault("bad setting", "The late stage's start must not be negative")
-        self.stages()  # which checks the late one's values
+        late, last = self.late_stage.start, self.last_stage.start
+        if late < 0 or (last and not 0 < late < last):
+            seen = "late_stage's start must not be negative, and last_stage's must come after it"
+            raise Fault("bad setting", seen)
+        self.stages()  # which checks the late ones' values
 
     def stages(self) -> list["Stage"]:
-        start = self.late_stage.start
-        if not start:
+        if not self.late_stage.start:
             return [Stage(range(self.steps), self, hard=False)]
-        early = replace(self, steps=min(start, self.steps), late_stage=LateStage())
-        if self.steps <= start:
-            return early.stages()
-        values = {name: value for name, value in vars(self.late_stage).items() if name != "start"}
-        late = replace(early, steps=self.steps - start, **values)
-        return [*early.stages(), Stage(range(start, self.steps), late, hard=True)]
+        plain = replace(self, late_stage=LateStage(), last_stage=LateStage())
+        later = [s for s in (self.late_stage, self.last_stage) if 0 < s.start < self.steps]
+        ends = [*(stage.start for stage in later), self.steps]
+        stages = replace(plain, steps=ends[0]).stages()
+        for stage, end in zip(later, ends[1:], strict=True):
+            values = {name: value for name, value in vars(stage).items() if name != "start"}
+            steps = range(stage.start, end)
+            stages.append(Stage(steps, replace(plain, steps=len(steps), **values), hard=True))
+        return stages
+
+    def stage_at(self, step: int) -> "Stage":
+        return [stage for stage in self.stages() if stage.steps.start <= step][-1]
 
     def rate(self, step: int) -> float:
         """In each stage, up to the peak, then linearly down: at once, or after a plateau."""
         if self.late_stage.start:
-            steps, recipe, _ = self.stages()[-1 if step >= self.late_stage.start else 0]
+            steps, recipe, _ = self.stage_at(step)
             return recipe.rate(step - steps.start)
         done = (step + 1) / self.steps
         if self.schedule == "one_cycle":

@@ -1,13 +1,9 @@
-"""The stages' tensor code. A CUDA graph cannot record a copy from the host, or a wait.
-
-The `meta` device shows both without a GPU: it has no values to wait for, so a wait raises.
-"""
+"""The stages' tensor code. A CUDA graph cannot record a copy from the host, or a wait."""
 
 import numpy as np
 import pytest
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves
+from meta_device import META, HostTensors
 from wall import pair
 
 from linstereo_ros.backends.builder import Builder
@@ -22,21 +18,6 @@ from linstereo_ros.model.architecture import Architecture
 from linstereo_ros.model.frame.options import Geometry, packed
 from linstereo_ros.model.network import build
 from linstereo_ros.settings import MatcherSettings
-
-META = torch.device("meta")
-
-
-class HostTensors(TorchDispatchMode):
-    def __init__(self):
-        super().__init__()
-        self.operations = []
-
-    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
-        result = operation(*args, **(kwargs or {}))
-        tensors = [x for x in tree_leaves((args, kwargs, result)) if isinstance(x, torch.Tensor)]
-        if any(x.device != META and x.numel() for x in tensors):
-            self.operations.append(operation)
-        return result
 
 
 def test_the_check_sees_a_copy_and_a_wait():

@@ -1,13 +1,19 @@
 import json
 from dataclasses import replace
+from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
+import yaml
 
 from linstereo_ros.cli import main
+from linstereo_ros.common.mappings import from_mapping
 from linstereo_ros.faults import Fault
 from linstereo_ros.model import checkpoint
-from linstereo_ros.training import loop
+from linstereo_ros.training import batches, loop
+from linstereo_ros.training.augment import Sample
+from linstereo_ros.training.generated import LANES
 from linstereo_ros.training.recipe import LateStage, Recipe
 
 EARLY = "crop: [64, 64]\nbatch: 2\nsteps: 3\n"
@@ -63,12 +69,45 @@ def test_the_weights_of_the_first_stage_go_on_with_the_late_ones_batch(
     assert json.loads((tmp_path / "late/validation.jsonl").read_text())["crops"] == 3 * 2 + 3
 
 
-def test_the_shipped_weights_go_on_in_their_recipes_late_stage(tmp_path, monkeypatch):
-    monkeypatch.setattr(loop, "RANGE_PAIRS", 1)
-    words = "--config config/second.yaml --start-from shipped --steps 120000 --stop-at 101601"
-    assert main(["train", str(tmp_path / "run"), *words.split(), "--device", "cpu"]) == 0
-    header = checkpoint.read_tensors(tmp_path / "run/model.safetensors")[1]
-    assert header["steps"] == header["run"]["step"] == 101601
+def test_the_shipped_weights_are_their_recipes_and_go_on_in_it(tmp_path):
+    recipe = from_mapping(Recipe, yaml.safe_load(Path("config/second.yaml").read_text()))
+    run = loop.Run(tmp_path / "run", checkpoint.locate(None))
+    trainer = loop.Trainer(replace(recipe, steps=recipe.steps + 1), run)
+    assert (trainer.step, trainer.earlier_steps) == (recipe.steps, 0)
+
+
+def test_a_finished_run_gains_a_last_stage_with_echoes(train, tmp_path, monkeypatch):
+    monkeypatch.setattr(batches, "ECHO_STEPS", 8)
+    three = BOTH.replace("steps: 6", "steps: 9")
+    three += "last_stage: {start: 6, batch: 2, echoes: 2, crop: [64, 64]}"
+    assert train("whole", three) == train("staged", BOTH) == 0
+    assert train("staged", three, "--stop-at", "7") == train("staged", three) == 0
+    torch.testing.assert_close(
+        *(checkpoint.load(tmp_path / name / "model.safetensors")[0].state_dict()
+          for name in ("whole", "staged"))
+    )  # fmt: skip
+
+
+def test_each_crop_serves_in_as_many_steps_of_its_lane_as_there_are_echoes():
+    def source(step):
+        return [Sample(*[np.full((2, 2), step)] * 6)], step % len(LANES)
+
+    steps = range(3, 200)
+    given = list(batches.Batches(source).on_device(steps, 3, 0, torch.device("cpu")))
+    made_at = np.array([batch.disparity[:, 0, 0, 0].tolist() for batch, _ in given])
+    assert made_at[:, 0].tolist() == list(steps)
+    assert (made_at % len(LANES) == [[lane] for _, lane in given]).all()
+    assert np.count_nonzero(made_at == 100) == 3
+
+
+def test_a_batch_must_divide_into_its_echoes(train, capsys):
+    assert train("run", EARLY + "echoes: 3") == 1 and "3 echoes" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("late", [0, 5, 9])
+def test_a_last_stage_must_follow_a_late_one(late):
+    with pytest.raises(Fault, match="last_stage"):
+        Recipe(late_stage=LateStage(late), last_stage=LateStage(5))
 
 
 def test_a_late_stage_is_not_slipped_under_steps_already_taken(train, capsys):

@@ -19,6 +19,7 @@ from linstereo_ros.model import checkpoint
 from linstereo_ros.model.ranges import costly_layers
 from linstereo_ros.training import loop
 from linstereo_ros.training.recipe import Recipe
+from linstereo_ros.training.replay import directly
 
 
 @pytest.fixture
@@ -129,6 +130,24 @@ def test_two_processes_with_accumulation_and_mixed_precision(train, tmp_path):
     assert max(moves.values()) < 0.01
     # Without weight decay, only a gradient moves a weight.
     assert all(moves[name] > 1e-6 for name in moves if name.startswith(("backbone", "upsampler")))
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("generation", [1, 2])
+def test_replayed_steps_train_as_plain_ones_do(train, tmp_path, model, monkeypatch):
+    """Steps 24 to 47 replay the graphs of the first 24, on other samples and at other rates."""
+    recipe = "crop: [64, 96]\nbatch: 2\nsteps: 48\niterations: [2]\nlearning_rate: 1e-4"
+    (tmp_path / "tiny.yaml").write_text(recipe + "\naveraging: 0")
+    words = "--device", "cuda", "--workers", "2", "--start-from", model or "shipped"
+    assert main(train("replayed", *words)) == 0
+    monkeypatch.setattr(loop.Trainer, "_launcher", lambda _: directly)
+    assert main(train("plain", *words)) == 0
+    start = checkpoint.read_tensors(checkpoint.locate(model))[0]
+    replayed, plain = (
+        torch.cat([(w - start[n]).flatten() for n, w in weights(tmp_path / name).items()])
+        for name in ("replayed", "plain")
+    )
+    assert (replayed - plain).norm() < 0.25 * plain.norm()  # a GPU's sums vary from run to run
 
 
 @pytest.mark.gpu
