@@ -2,7 +2,8 @@
 # A sourced ROS 2 needs its own Python. Otherwise .python-version's comes first, if it is installed.
 WANTED := python$(shell cat .python-version)
 PYTHON ?= $(if $(ROS_DISTRO),python3,$(shell $(WANTED) -V >/dev/null 2>&1 && echo $(WANTED) || echo python3))
-TORCH ?= torch==2.16.0
+# Not a pin, since Python 3.10's builds end at 2.14.
+TORCH ?= torch<2.17
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check
 ROS_WHEELS = '$(1)-rclpy[fastrtps]' $(1)-sensor-msgs $(1)-stereo-msgs $(1)-diagnostic-msgs
