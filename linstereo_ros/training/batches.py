@@ -3,6 +3,7 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterator
+from itertools import chain
 
 import cv2
 import numpy as np
@@ -19,12 +20,15 @@ ECHO_STEPS = 5 * len(LANES)  # between a crop's uses: in its lane, and past the 
 
 
 class Batches(Dataset[tuple[Batch, int]]):
-    def __init__(self, source: Source) -> None:
-        self.source = source
+    """Each source gives one part of a step's batch. The indices run through the steps' parts."""
+
+    def __init__(self, *sources: Source) -> None:
+        self.sources = sources
 
     def __getitem__(self, index: int) -> tuple[Batch, int]:
         cv2.setNumThreads(1)
-        samples, max_disparity = self.source(index)
+        step, part = divmod(index, len(self.sources))
+        samples, max_disparity = self.sources[part](step)
         arrays = [torch.from_numpy(np.stack(column)) for column in zip(*samples, strict=True)]
         return Batch(*(a if a.dim() == 4 else a[:, None] for a in arrays)), max_disparity
 
@@ -32,22 +36,22 @@ class Batches(Dataset[tuple[Batch, int]]):
         self, steps: range, echoes: int, workers: int, device: torch.device
     ) -> Iterator[tuple[Batch, int]]:
         """Each step's own samples, joined by those of `echoes` - 1 later steps."""
-        reach = ECHO_STEPS * (echoes - 1)
+        reach, parts = ECHO_STEPS * (echoes - 1), len(self.sources)
         loader = DataLoader(
             self,
             None,
-            sampler=range(steps.start, steps.stop + reach),
+            sampler=range(parts * steps.start, parts * (steps.stop + reach)),
             num_workers=workers,
             pin_memory=device.type == "cuda",
             worker_init_fn=_give_way,
             prefetch_factor=6 if workers else None,  # rendering makes some steps slow
         )
-        window: deque[list[Tensor]] = deque(maxlen=reach + 1)
-        for batch, max_disparity in loader:
-            window.append([x.to(device, non_blocking=True) for x in batch])
+        window: deque[list[list[Tensor]]] = deque(maxlen=reach + 1)
+        for made in zip(*[iter(loader)] * parts, strict=True):
+            window.append([[x.to(device, non_blocking=True) for x in part] for part, _ in made])
             if len(window) > reach:
-                columns = zip(*list(window)[::ECHO_STEPS], strict=True)
-                yield Batch(*map(torch.cat, columns)), max_disparity
+                columns = zip(*chain(*list(window)[::ECHO_STEPS]), strict=True)
+                yield Batch(*map(torch.cat, columns)), made[0][1]
 
 
 def _give_way(_: int) -> None:

@@ -20,7 +20,7 @@ from linstereo_ros.model.layers import computing_in
 from linstereo_ros.model.network import LinStereo, build
 from linstereo_ros.model.ranges import Ranges, measure
 from linstereo_ros.training.augment import Sample
-from linstereo_ros.training.batches import Batches, Source
+from linstereo_ros.training.batches import Batches
 from linstereo_ros.training.generated import LANES, GeneratedScenes
 from linstereo_ros.training.losses import Batch, Objective, course
 from linstereo_ros.training.optimizer import Optimizer
@@ -151,7 +151,7 @@ class Trainer:
         """Of the averaged weights, on the pairs of the last steps."""
         stage = self.recipe.stage_at(self.step - 1)
         share = min(self._share(stage), max(RANGE_PAIRS // len(LANES), 1))  # to reach every lane
-        batches = Batches(self._source(stage, share))
+        batches = self._batches(stage, share)
         last = range(self.step)[-(RANGE_PAIRS // share) :]
         return measure(
             self._averaged(),
@@ -184,11 +184,15 @@ class Trainer:
         """The new samples that this process makes for a step."""
         return stage.recipe.batch // (self.processes * stage.recipe.echoes)
 
-    def _source(self, stage: Stage, share: int) -> Source:
+    def _batches(self, stage: Stage, share: int, workers: int = 0) -> Batches:
+        """Two workers in a lane each take half of its places, or both would render its scenes."""
         if self.run.data:
-            return RecordedPairs(self.run.data, stage.recipe, self.rank, share)
+            return Batches(RecordedPairs(self.run.data, stage.recipe, self.rank, share))
         places = range(self.rank * share, (self.rank + 1) * share)
-        return GeneratedScenes(self.recipe.seed, places, stage.recipe.crop, stage.hard)
+        halved = workers > len(LANES) and share > 1
+        parts = (places[: share // 2], places[share // 2 :]) if halved else (places,)
+        seed, crop = self.recipe.seed, stage.recipe.crop
+        return Batches(*(GeneratedScenes(seed, part, crop, stage.hard) for part in parts))
 
     def _gradients(self, objective: Any, max_disparity: int, *batch: Tensor) -> Tensor:
         """Adds them to the parameters'; returns the loss and the bad share."""
@@ -214,7 +218,7 @@ class Trainer:
         return figures
 
     def _loop(self, objective: nn.Module, stage: Stage, steps: range) -> None:
-        batches = Batches(self._source(stage, self._share(stage))).on_device(
+        batches = self._batches(stage, self._share(stage), self.run.workers).on_device(
             steps, stage.recipe.echoes, self.run.workers, self.device
         )
         saved, figures = time.monotonic(), torch.zeros(2)

@@ -100,6 +100,16 @@ def test_each_crop_serves_in_as_many_steps_of_its_lane_as_there_are_echoes():
     assert np.count_nonzero(made_at == 100) == 3
 
 
+def test_sixteen_workers_share_out_the_same_batches_that_one_makes(tmp_path, monkeypatch):
+    monkeypatch.setattr(batches, "ECHO_STEPS", 8)
+    trainer = loop.Trainer(Recipe(crop=(64, 64), batch=6, echoes=2), loop.Run(tmp_path / "run"))
+    whole, halved = (trainer._batches(trainer.recipe.stage_at(0), 3, n) for n in (1, 16))
+    assert [list(source.places) for source in halved.sources] == [[0], [1, 2]]
+    made = [list(each.on_device(range(1, 3), 2, 0, trainer.device)) for each in (whole, halved)]
+    assert len(made[0]) == 2
+    torch.testing.assert_close(*made, rtol=0, atol=0)
+
+
 def test_a_batch_must_divide_into_its_echoes(train, capsys):
     assert train("run", EARLY + "echoes: 3") == 1 and "3 echoes" in capsys.readouterr().err
 
