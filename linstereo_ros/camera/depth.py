@@ -95,11 +95,12 @@ class DepthFrame:
             z = np.ascontiguousarray(depth[rows])
             words = [z * across, z * down[rows], z]
             if colour is not None:
-                words.append(_packed(colour[::step, ::step][rows]).view(np.float32))
+                words.append(_packed(colour[::step][rows], step).view(np.float32))
             cv2.mixChannels(words, [out[rows]], routes)
         return out
 
 
-def _packed(colour: np.ndarray) -> np.ndarray:
+def _packed(colour: np.ndarray, step: int) -> np.ndarray:
+    """Of every `step`th column. They are picked last, since NumPy copies 3-byte pixels slowly."""
     code = cv2.COLOR_GRAY2BGRA if colour.ndim == 2 else cv2.COLOR_RGB2BGRA
-    return cv2.cvtColor(colour, code).view("<u4")[..., 0] & 0xFFFFFF
+    return cv2.cvtColor(colour, code).view("<u4")[:, ::step, 0] & 0xFFFFFF
