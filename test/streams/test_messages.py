@@ -39,7 +39,8 @@ def test_a_reused_cloud_equals_a_new_one_whatever_changes():
 )
 def test_the_cloud_has_stereo_image_procs_layout(colour, tight, step, rgb):
     frame = measure(*pair(), use_color=colour, avoid_point_cloud_padding=tight, cloud_decimation=3)
-    cloud = outputs(frame, np.full((96, 160, 3), (10, 20, 30), np.uint8))["points2"]
+    image = np.random.default_rng(0).integers(0, 256, (96, 160, 3), np.uint8)
+    cloud = outputs(frame, image)["points2"]
     assert (cloud.width, cloud.height, cloud.point_step, cloud.row_step) == (
         54,
         32,
@@ -52,7 +53,8 @@ def test_the_cloud_has_stereo_image_procs_layout(colour, tight, step, rgb):
     assert not cloud.is_dense
     assert_at(floats(cloud)[..., 2])
     if rgb:
-        assert list(cloud.data[rgb : rgb + 4]) == [30, 20, 10, 0]
+        packed = np.frombuffer(cloud.data, np.uint8).reshape(32, 54, step)[..., rgb : rgb + 4]
+        assert (packed[..., 2::-1] == image[::3, ::3]).all() and not packed[..., 3].any()
 
 
 def test_a_stamp_that_no_message_can_hold():
