@@ -7,21 +7,27 @@ TORCH ?= torch<2.17
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check
 ROS_WHEELS = '$(1)-rclpy[fastrtps]' $(1)-sensor-msgs $(1)-stereo-msgs $(1)-diagnostic-msgs
+NETWORK_TESTS := test/backends test/training
 export HF_HUB_DISABLE_TELEMETRY := 1
 export ORT_DISABLE_TELEMETRY := 1
 unexport _ROS_WHEELS_BOOTSTRAP_COMPLETE
 
-.PHONY: demo test lint test-core test-ros test-kilted test-gpu paper
+.PHONY: demo test lint test-core test-network test-host test-ros test-kilted test-gpu paper
 
 demo: .venv/installed
 	$(BIN)/linstereo demo
 
-# The two halves run side by side, each with one thread and its own DDS domain.
+# Two parts run at a time, each with one thread and its own DDS domain. The shortest goes last.
 test: lint
-	OMP_NUM_THREADS=1 $(MAKE) --jobs 2 --output-sync --keep-going test-core test-ros
+	OMP_NUM_THREADS=1 $(MAKE) --jobs 2 --output-sync --keep-going test-ros test-core
 
-test-core: .venv/installed-for-tests
-	ROS_DOMAIN_ID=88 $(BIN)/python -m pytest --ignore test/ros
+test-core: test-network test-host
+
+test-network: .venv/installed-for-tests
+	ROS_DOMAIN_ID=88 $(BIN)/python -m pytest $(NETWORK_TESTS)
+
+test-host: .venv/installed-for-tests
+	ROS_DOMAIN_ID=89 $(BIN)/python -m pytest $(addprefix --ignore ,test/ros $(NETWORK_TESTS))
 
 test-ros: .venv/installed-for-tests
 	$(BIN)/python -m pytest test/ros
